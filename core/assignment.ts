@@ -1,0 +1,88 @@
+import type { Attempt, Tally } from './attempt.js';
+import type { Decision } from './decision.js';
+import { isoTime } from './duration.js';
+import type { Problem } from './errors.js';
+import type { Work } from './evidence.js';
+import { isRecord, type Json } from './json.js';
+import type { Plan } from './plan.js';
+import type { Task } from './schemas/task.js';
+import { NO_SPEND } from './spend.js';
+import type { Grant } from './ticket.js';
+
+export type AdmittedTask = Task & { id: string };
+
+/** What a task hands to the Implementer along with a lease. */
+export interface Assignment {
+  task: AdmittedTask;
+  generation: number;
+  plan: Plan;
+  grant: Grant;
+  /** From 1. Each rework begins another. */
+  round: number;
+  /** The findings and notes that this round has to answer. */
+  feedback: string | null;
+  /** The attempt before this lease, if any. */
+  previous: Attempt | null;
+  tally: Tally;
+  /** Saved edits to continue from. */
+  work: Work | null;
+  /** Keys of attempts that were lost with their workers, newest first. Their checkpoints are newer than `work`. */
+  unfinished: string[];
+}
+
+/**
+ * The state of the attempts under one lease. Temporal's own retries leave nothing in the history, so this travels in
+ * the activity's heartbeats, from which both the next retry and, after a crash, the workflow read it.
+ */
+export interface Progress {
+  attempts: Attempt[];
+  running: Running | null;
+  work: Work | null;
+}
+
+export interface Running {
+  number: number;
+  key: string;
+  startedAtMs: number;
+  seenAtMs: number;
+}
+
+export const NO_PROGRESS: Progress = { attempts: [], running: null, work: null };
+
+export const isProgress = (value: unknown): value is Progress => isRecord(value) && Array.isArray(value.attempts);
+
+export function beginAttempt(grant: Grant, previous: Attempt | null | undefined, nowMs: number): Running {
+  const number = (previous?.number ?? 0) + 1;
+  return { number, key: `${grant.serial}-${number}`, startedAtMs: nowMs, seenAtMs: nowMs };
+}
+
+/** The record of an attempt that never gave its own. */
+export function lostAttempt(running: Running, agent: string, error: Problem, nowMs: number): Attempt {
+  return {
+    number: running.number,
+    key: running.key,
+    agent,
+    outcome: 'unavailable',
+    error,
+    startedAt: isoTime(running.startedAtMs),
+    endedAt: isoTime(nowMs),
+    spend: { ...NO_SPEND, timeMs: running.seenAtMs - running.startedAtMs },
+    counted: true,
+    mayHaveActed: true,
+    retryAfterMs: null,
+    nextDelayMs: null,
+  };
+}
+
+export interface Stint extends Progress {
+  result: Json;
+  workerStopping: boolean;
+}
+
+/** The second argument of a task workflow that takes up a dead-lettered task again. */
+export interface Revival extends Pick<Decision, 'by' | 'note' | 'agent' | 'budget'> {
+  generation: number;
+}
+
+/** Failure types that cross from activities to workflows. */
+export const FAILURE = { transient: 'TransientFailure', workerLost: 'WorkerLost', invalidTask: 'InvalidTask' } as const;

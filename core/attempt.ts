@@ -1,0 +1,124 @@
+import { backoffMs } from './backoff.js';
+import { formatMs, toMs } from './duration.js';
+import type { Problem } from './errors.js';
+import type { Plan } from './plan.js';
+import { addSpend, capReached, NO_SPEND, type Spend } from './spend.js';
+import { oneLine, plural } from './text.js';
+
+export type Outcome = 'succeeded' | 'transient' | 'throttled' | 'unavailable' | 'permanent' | 'cancelled';
+
+/** One run of one agent on one task. */
+export interface Attempt {
+  /** From 1, across agents, rework rounds and generations. */
+  number: number;
+  /** Names the attempt's log, worktree and ref. Unlike `number`, it stays unique when a workflow is reset. */
+  key: string;
+  agent: string;
+  outcome: Outcome;
+  error: Problem | null;
+  startedAt: string;
+  endedAt: string;
+  spend: Spend;
+  /** Whether it counts toward `retry.attempts`. */
+  counted: boolean;
+  /** False only when it is certain that the agent did nothing, so that even non-idempotent work may run again. */
+  mayHaveActed: boolean;
+  /** How long the agent asked to be left alone: a Retry-After, or the time until its quota resets. */
+  retryAfterMs: number | null;
+  /** The backoff that followed. */
+  nextDelayMs: number | null;
+}
+
+export function describeAttempt({ number, agent, outcome, error, spend, nextDelayMs }: Attempt): string {
+  const next = nextDelayMs === null ? '' : `, next in ${formatMs(nextDelayMs)}`;
+  const why = error ? ` (${error.code}): ${oneLine(error.message, 300)}` : '.';
+  return `Attempt ${number} on ${agent}: ${outcome} after ${formatMs(spend.timeMs)}${next}${why}`;
+}
+
+/** What the retry rules need to know about a task's attempts so far. */
+export interface Tally {
+  /** Counted attempts since the task began or a person last stepped in. So are the next three. */
+  failures: number;
+  /** The time those took, with their backoff. Queues, rests and gates are not in it. */
+  elapsedMs: number;
+  /** Attempts that ended early and were not counted. */
+  interruptions: number;
+  repeated: Repetition;
+  /** Never reset. */
+  spend: Spend;
+}
+
+export interface Repetition {
+  signature: string;
+  times: number;
+}
+
+export const NO_REPETITION: Repetition = { signature: '', times: 0 };
+
+export function freshTally(spend: Spend = NO_SPEND): Tally {
+  return { failures: 0, elapsedMs: 0, interruptions: 0, repeated: NO_REPETITION, spend };
+}
+
+/** Numbers and hashes are left out of the comparison: times, ports and ids differ from one run to the next. */
+export function repeat(previous: Repetition, { code, message }: Problem): Repetition {
+  const signature = `${code} ${message.replace(/[0-9a-f]*\d[0-9a-f]*/gi, '#').slice(-300)}`;
+  return { signature, times: signature === previous.signature ? previous.times + 1 : 1 };
+}
+
+export function tallyWith(tally: Tally, attempt: Attempt): Tally {
+  const spend = addSpend(tally.spend, attempt.spend);
+  if (!attempt.error) return { ...tally, spend, repeated: NO_REPETITION };
+  if (!attempt.counted) return { ...tally, spend, interruptions: tally.interruptions + 1 };
+  return {
+    ...tally,
+    spend,
+    failures: tally.failures + 1,
+    elapsedMs: tally.elapsedMs + attempt.spend.timeMs + (attempt.nextDelayMs ?? 0),
+    repeated: repeat(tally.repeated, attempt.error),
+  };
+}
+
+export type Sequel =
+  | { kind: 'done' }
+  | { kind: 'back-off'; delayMs: number }
+  | { kind: 'reroute' }
+  | { kind: 'escalate'; problem: Problem };
+
+/** Each interruption adds to the task's history, which Temporal ends at 51,200 events. */
+const MAX_INTERRUPTIONS = 200;
+
+/** Decides what follows an attempt, given the tally before it. The agent's worker and the task workflow both ask. */
+export function sequelOf(attempt: Attempt, before: Tally, plan: Plan, seed: string): Sequel {
+  const { error } = attempt;
+  if (!error) return { kind: 'done' };
+  const tally = tallyWith(before, { ...attempt, nextDelayMs: null });
+  const escalate = (code: string, why: string): Sequel => ({
+    kind: 'escalate',
+    problem: { code, message: `${why} Last error: ${error.message}` },
+  });
+
+  if (attempt.outcome === 'permanent') return { kind: 'escalate', problem: error };
+  if (!plan.idempotent && attempt.mayHaveActed) {
+    return escalate('outcome_unknown', 'The task is not idempotent, and it may have had its effect.');
+  }
+  const cap = capReached(tally.spend, plan.budget);
+  if (cap) return escalate('budget_exhausted', `The budget is used up: ${cap}.`);
+  if (tally.interruptions >= MAX_INTERRUPTIONS) {
+    return escalate('too_many_interruptions', `The task was interrupted ${tally.interruptions} times.`);
+  }
+  if (!attempt.counted) return { kind: 'reroute' };
+  if (tally.failures >= plan.retry.attempts) {
+    return escalate('attempts_exhausted', `${plural(tally.failures, 'attempt')} failed.`);
+  }
+  if (tally.repeated.times >= plan.escalation.repeats) {
+    return escalate('failure_repeats', `The same failure came ${tally.repeated.times} times in a row.`);
+  }
+
+  const backoff = Math.max(backoffMs(plan.retry, tally.failures, seed), attempt.retryAfterMs ?? 0);
+  const delayMs = attempt.outcome === 'transient' ? backoff : 0;
+  if (tally.elapsedMs + delayMs > toMs(plan.retry.maxElapsed)) {
+    const spent = formatMs(tally.elapsedMs);
+    return escalate('retry_time_exhausted', `After ${spent}, another try would pass retry.maxElapsed.`);
+  }
+  return delayMs > 0 ? { kind: 'back-off', delayMs } : { kind: 'reroute' };
+}

@@ -1,0 +1,113 @@
+import { durationFault } from './duration.js';
+import type { Problem } from './errors.js';
+import { isRecord } from './json.js';
+import type { Budget } from './spend.js';
+import { clip } from './text.js';
+
+export const DECISION_KINDS = ['approve', 'reject', 'rework', 'retry'] as const;
+export type DecisionKind = (typeof DECISION_KINDS)[number];
+
+export type Risk = 'low' | 'medium' | 'high';
+
+/** A question to a person. A decision counts only if it names the digest. */
+export interface Gate {
+  kind: 'approval' | 'escalation';
+  number: number;
+  digest: string;
+  reason: string;
+  risk: Risk;
+  openedAt: string;
+}
+
+export interface Decision {
+  kind: DecisionKind;
+  digest: string;
+  by: string;
+  note?: string;
+  /** With `retry`: the agent to use from here on. */
+  agent?: string;
+  /** With `retry`: new caps for the task. */
+  budget?: Budget;
+}
+
+export const ANSWERS: Record<Gate['kind'], readonly DecisionKind[]> = {
+  approval: ['approve', 'reject', 'rework'],
+  escalation: ['retry', 'rework', 'reject'],
+};
+
+export const MAX_NOTE_LENGTH = 8000;
+export const DECISION_EXAMPLE = '{ "digest": "d…", "by": "your name", "note": "…" }';
+
+export type Checked = { decision: Decision } | { refusal: Problem };
+
+const refuse = (code: string, message: string): Checked => ({ refusal: { code, message } });
+const malformed = (what: string): Checked =>
+  refuse('malformed_decision', `${what} Send one object: ${DECISION_EXAMPLE}`);
+
+/** Reads whatever arrived in a signal or an update. It never throws, since that would fail the workflow task. */
+export function readDecision(kind: unknown, message: unknown): Checked {
+  if (!isRecord(message)) return malformed(`The message is ${describeValue(message)}.`);
+  const known = DECISION_KINDS.find((candidate) => candidate === kind);
+  if (!known) return refuse('malformed_decision', `"decision" must be one of ${DECISION_KINDS.join(', ')}.`);
+
+  const { digest } = message;
+  const [by, note, agent, budget] = [message.by, message.note, message.agent, message.budget].map(
+    (v) => v ?? undefined,
+  );
+  if (typeof digest !== 'string' || digest === '') return malformed(`"digest" is ${describeValue(digest)}.`);
+  if (!isOptionalText(by, 200)) return malformed('"by" must be a name of up to 200 characters.');
+  if (!isOptionalText(note, MAX_NOTE_LENGTH)) {
+    return malformed(`"note" must be text of up to ${MAX_NOTE_LENGTH} characters.`);
+  }
+  if (known === 'rework' && !note?.trim()) return malformed('Rework needs a "note" that says what to change.');
+  const decision: Decision = { kind: known, digest: clip(digest, 64), by: by || 'unknown', note: note || undefined };
+  if (known !== 'retry') return { decision };
+
+  if (!isOptionalText(agent, 64)) return malformed('"agent" must be the name of an agent.');
+  if (budget !== undefined && !isBudget(budget)) {
+    return malformed('"budget" may hold "usd" and "tokens" (positive numbers) and "time" (a duration).');
+  }
+  return { decision: { ...decision, agent: agent || undefined, budget } };
+}
+
+/** Says why a well-formed decision does not apply, or nothing if it does. `past` holds the digests of closed gates. */
+export function gateRefusal(decision: Decision, open: Gate | null, past: readonly string[]): Problem | undefined {
+  const wasOpen = past.includes(decision.digest);
+  if (!open) {
+    const message = wasOpen ? `Gate ${decision.digest} has been decided and is closed.` : 'No gate is open.';
+    return { code: 'gate_closed', message };
+  }
+  if (decision.digest !== open.digest) {
+    const why = wasOpen
+      ? 'belongs to an earlier gate, and the work has moved on since'
+      : 'is not that of the open gate';
+    return { code: 'stale_digest', message: `Digest ${decision.digest} ${why}. Look at the task again.` };
+  }
+  if (!ANSWERS[open.kind].includes(decision.kind)) {
+    const message = `An ${open.kind} takes ${ANSWERS[open.kind].join(', ')}; it does not take ${decision.kind}.`;
+    return { code: 'wrong_decision', message };
+  }
+  return undefined;
+}
+
+function isOptionalText(value: unknown, maxLength: number): value is string | undefined {
+  return value === undefined || (typeof value === 'string' && value.length <= maxLength);
+}
+
+function isBudget(value: unknown): value is Budget {
+  return (
+    isRecord(value) &&
+    Object.entries(value).every(([key, cap]) =>
+      key === 'time'
+        ? typeof cap === 'string' && !durationFault(cap)
+        : (key === 'usd' || key === 'tokens') && typeof cap === 'number' && cap > 0,
+    )
+  );
+}
+
+export function describeValue(value: unknown): string {
+  if (value === undefined || value === null) return 'missing';
+  if (value === '') return 'empty';
+  if (Array.isArray(value)) return 'a list';
+  return typeof value === 'object' ? 'an object' : `a ${typeof value}`;
+}

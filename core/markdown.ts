@@ -1,0 +1,26 @@
+import { oneLine } from './text.js';
+
+/** Someone else's text as one line of Markdown that renders as that text: no links, images, HTML or emphasis. */
+export function inline(text: string, maxLength = 300): string {
+  return oneLine(text, maxLength)
+    .replace(/[\\`*_[\]<>#|~&!]|^[-+]/g, '\\$&')
+    .replace(/^(\d+)([.)])/, '$1\\$2');
+}
+
+/** Indented, because the Web UI's editor loses the first click on Submit after a long line is pasted. */
+export function jsonBlock(value: unknown): string {
+  return ['```json', JSON.stringify(value, null, 2), '```'].join('\n');
+}
+
+export function section(title: string, items: readonly string[]): string {
+  return items.length === 0 ? '' : [`### ${title}`, items.map((item) => `- ${item}`).join('\n')].join('\n\n');
+}
+
+export function paragraphs(...blocks: (string | false | null | undefined)[]): string {
+  return blocks.filter(Boolean).join('\n\n');
+}
+
+/** Temporal allows 400 bytes for a summary. Escaping can double a character, and UTF-8 triple one. */
+export function summaryLine(text: string): string {
+  return inline(text, 120);
+}

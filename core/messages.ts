@@ -1,0 +1,120 @@
+/**
+ * Checks for the signals that tasks, workers and operators send to each other. Anyone can send one by hand, and
+ * one bad field in carried state would fail every later workflow task. zod is kept out of the workflow bundle.
+ */
+import type { Attempt } from './attempt.js';
+import { LONGEST_MS } from './duration.js';
+import { isRecord } from './json.js';
+import { TASK_ID } from './names.js';
+import { type Claim, type Grant, PRIORITIES, type Release } from './ticket.js';
+import type { Order } from './pool/reducer.js';
+import type { OpenGate } from './pool/state.js';
+
+type Check = (value: unknown) => boolean;
+
+const text =
+  (maxLength: number): Check =>
+  (value) =>
+    typeof value === 'string' && value.length <= maxLength;
+const upTo =
+  (max: number): Check =>
+  (value) =>
+    typeof value === 'number' && value >= 0 && value <= max;
+const oneOf =
+  (...allowed: readonly unknown[]): Check =>
+  (value) =>
+    allowed.includes(value);
+const optional =
+  (check: Check): Check =>
+  (value) =>
+    value === undefined || check(value);
+const nullable =
+  (check: Check): Check =>
+  (value) =>
+    value === null || check(value);
+const listOf =
+  (check: Check): Check =>
+  (value) =>
+    Array.isArray(value) && value.length <= 16 && value.every(check);
+const shape =
+  (fields: Record<string, Check>): Check =>
+  (value) =>
+    isRecord(value) && Object.entries(fields).every(([key, check]) => check(value[key]));
+
+const word = text(64);
+const amount = upTo(Number.MAX_SAFE_INTEGER);
+const flag = oneOf(true, false);
+const taskId: Check = (value) => typeof value === 'string' && TASK_ID.test(value);
+const ticketId = { task: taskId, serial: amount, run: word };
+
+const claim = shape({
+  agent: optional(word),
+  ticket: shape({
+    ...ticketId,
+    priority: oneOf(...PRIORITIES),
+    sinceMs: amount,
+    needs: shape({ requires: listOf(word), worktree: flag, only: optional(word), avoid: optional(listOf(word)) }),
+  }),
+});
+
+const spend = shape({ usd: nullable(amount), tokens: nullable(amount), timeMs: amount });
+
+const report = shape({
+  agent: word,
+  outcome: word,
+  code: nullable(word),
+  failures: amount,
+  retryAfterMs: nullable(upTo(LONGEST_MS)),
+  lostWorker: nullable(text(300)),
+  spend,
+});
+
+const gate = shape({
+  task: taskId,
+  title: text(100),
+  kind: oneOf('approval', 'escalation'),
+  digest: word,
+  reason: text(400),
+  risk: word,
+  openedAt: word,
+});
+
+/** Fields that a later release adds are let through, within the size that every such signal has to keep to. */
+const small =
+  (check: Check): Check =>
+  (value) =>
+    check(value) && JSON.stringify(value).length <= 4096;
+
+export interface GateNotice {
+  task: string;
+  gate: OpenGate | null;
+}
+
+export const isClaim = (value: unknown): value is Claim => small(claim)(value);
+
+export const isRelease = (value: unknown): value is Release =>
+  small(shape({ ...ticketId, report: optional(report) }))(value);
+
+export const isGateNotice = (value: unknown): value is GateNotice =>
+  small(shape({ task: taskId, gate: nullable(gate) }))(value);
+
+export const isFarewell = (value: unknown): value is { worker: string } => shape({ worker: text(300) })(value);
+
+export const isOrder = (value: unknown): value is Order =>
+  shape({ action: oneOf('pause', 'resume', 'drain', 'rebuild'), agent: optional(word), by: text(200) })(value) &&
+  isRecord(value) &&
+  (value.action !== 'drain' || value.agent !== undefined);
+
+export const isGrant = (value: unknown): value is Grant =>
+  shape({ ...ticketId, agent: word, policyVersion: amount, capacity: amount, reason: text(4000) })(value);
+
+export const isAttempt = (value: unknown): value is Attempt =>
+  shape({
+    number: amount,
+    key: word,
+    agent: word,
+    outcome: word,
+    error: nullable(shape({ code: word, message: text(4000) })),
+    spend,
+    nextDelayMs: nullable(amount),
+  })(value);

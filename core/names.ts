@@ -1,0 +1,44 @@
+/** The names under which a pool appears in Temporal. */
+
+export const controlQueue = (pool: string): string => `yardmaster.${pool}`;
+export const orchestratorQueue = (pool: string): string => `yardmaster.${pool}.orchestrator`;
+export const agentQueue = (pool: string, agent: string): string => `yardmaster.${pool}.agent.${agent}`;
+export const repoQueue = (pool: string, repo: string): string => `yardmaster.${pool}.repo.${repo}`;
+
+export const orchestratorId = (pool: string): string => `${pool}/orchestrator`;
+export const taskWorkflowId = (pool: string, task: string): string => `${pool}/task/${task}`;
+
+export const poolOfQueue = (queue: string): string => queue.split('.')[1] ?? '';
+
+/** Undefined if the workflow id is not of the form `POOL/task/ID`. */
+export function taskOfWorkflowId(pool: string, workflowId: string): string | undefined {
+  const prefix = taskWorkflowId(pool, '');
+  return workflowId.startsWith(prefix) ? workflowId.slice(prefix.length) : undefined;
+}
+
+/** The visibility query that finds a pool's tasks. */
+export const tasksQuery = (pool: string): string => `WorkflowType = 'task' AND TaskQueue = '${controlQueue(pool)}'`;
+
+export const TASK_ID = /^[A-Za-z0-9._:-]{1,128}$/;
+
+export const SEARCH_ATTRIBUTES = {
+  status: { name: 'YardStatus', type: 'KEYWORD' },
+  agent: { name: 'YardAgent', type: 'KEYWORD' },
+  type: { name: 'YardType', type: 'KEYWORD' },
+  labels: { name: 'YardLabels', type: 'KEYWORD_LIST' },
+} as const;
+
+/** Bounds how long a workflow stalls when the worker that was running it is killed. Temporal's default is 10 s. */
+export const WORKFLOW_TASK_TIMEOUT = '5s';
+
+export function workflowLink(uiUrl: string, namespace: string, workflowId: string): string {
+  return `${uiUrl}/namespaces/${encodeURIComponent(namespace)}/workflows/${encodeURIComponent(workflowId)}`;
+}
+
+/**
+ * A task id as one component of a git ref or a file path. Ids may hold `:`, `..` or a final `.lock`, which git forbids.
+ * `+` cannot occur in an id, so two ids never share a name.
+ */
+export function safeName(task: string): string {
+  return task.replaceAll(':', '+').replace(/^\.|\.(?=\.|$|lock$)/g, '%');
+}

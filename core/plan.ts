@@ -1,0 +1,155 @@
+import { type Duration, isoTime, toMs } from './duration.js';
+import type { Problem } from './errors.js';
+import { entryOf, type Json } from './json.js';
+import type { Approval, Policy, RepoRules, RetryRules, VersionedPolicy } from './schemas/policy.js';
+import type { Task } from './schemas/task.js';
+import type { Budget } from './spend.js';
+import { type Needs, suits } from './ticket.js';
+
+/** The rules under which one task runs: its own fields, its type, its repository and the pool's policy, combined. */
+export interface Plan {
+  policyVersion: number;
+  startAt: string | null;
+  needs: Needs;
+  idempotent: boolean;
+  approval: Approval;
+  retry: RetryRules;
+  budget: Budget;
+  reworkRounds: number;
+  escalation: Policy['escalation'];
+  heartbeatTimeout: Duration;
+  /** What counts as success, in words for the agent. */
+  criteria: string[];
+  context: string | null;
+  repo: NamedRepo | null;
+  resultSchema: Json;
+  compensate: string | null;
+}
+
+export type NamedRepo = RepoRules & { name: string };
+export type CodePlan = Plan & { repo: NamedRepo };
+
+export function isCodePlan(plan: Plan): plan is CodePlan {
+  return plan.repo !== null;
+}
+
+/** Work that passed under one value of this has to be checked again under another. */
+export function checksOf({ setup, checks }: RepoRules): string {
+  return JSON.stringify([setup, checks]);
+}
+
+const STRICTNESS: readonly Approval[] = ['never', 'risky', 'always'];
+const JOB_REWORK_ROUNDS = 2;
+
+/** A task can only tighten its limits, also when the policy changes after it was admitted. */
+export function planFor(task: Task, { version, policy }: VersionedPolicy, submittedAtMs: number): Plan {
+  const type = entryOf(policy.types, task.type);
+  const repo = entryOf(policy.repos, task.repo);
+  const allowed = limitsFor(task, policy);
+  const idempotent = allowed.idempotent && task.idempotent !== false;
+  const startAtMs = startAtMsOf(task, submittedAtMs);
+  return {
+    policyVersion: version,
+    startAt: startAtMs === undefined ? null : isoTime(startAtMs),
+    needs: needsOf(task, policy),
+    idempotent,
+    approval: idempotent ? strictest(allowed.approval, task.approval) : 'always',
+    retry: {
+      ...allowed.retry,
+      ...task.retry,
+      attempts: least(allowed.retry.attempts, task.retry?.attempts),
+      maxElapsed: least(allowed.retry.maxElapsed, task.retry?.maxElapsed),
+      holdSlot: least(allowed.retry.holdSlot, task.retry?.holdSlot),
+    },
+    budget: {
+      usd: least(allowed.budget.usd, task.budget?.usd),
+      tokens: least(allowed.budget.tokens, task.budget?.tokens),
+      time: least(allowed.budget.time, task.budget?.time),
+    },
+    reworkRounds: repo?.reworkRounds ?? JOB_REWORK_ROUNDS,
+    escalation: policy.escalation,
+    heartbeatTimeout: policy.limits.heartbeatTimeout,
+    criteria: [...(type?.criteria ?? []), ...(repo?.checks ?? []).map((check) => `This command passes: ${check}`)],
+    context: type?.context ?? null,
+    repo: repo && task.repo !== undefined ? { ...repo, name: task.repo } : null,
+    resultSchema: type?.resultSchema ?? null,
+    compensate: type?.compensate ?? null,
+  };
+}
+
+export function startAtMsOf(task: Task, submittedAtMs: number): number | undefined {
+  if (task.scheduledAt !== undefined) return Date.parse(task.scheduledAt);
+  return task.delay === undefined ? undefined : submittedAtMs + toMs(task.delay);
+}
+
+/** Says why the policy does not admit a task, or nothing if it does. */
+export function admissionFault(task: Task, policy: Policy): Problem | undefined {
+  if (task.repo !== undefined && !entryOf(policy.repos, task.repo)) {
+    const known = Object.keys(policy.repos).join(', ') || 'none';
+    return { code: 'unknown_repo', message: `repo: the pool has no repository "${task.repo}". It has: ${known}.` };
+  }
+  const needs = needsOf(task, policy);
+  if (!Object.values(policy.agents).some((agent) => suits(agent, needs))) {
+    const offers = Object.entries(policy.agents).map(([name, { capabilities, weight }]) =>
+      weight === 0 ? `${name} (weight 0)` : `${name} [${capabilities.join(', ')}]`,
+    );
+    const message = `requires: the pool has no ${describeNeeds(needs)}. Its agents: ${offers.join('; ')}.`;
+    return { code: 'no_capable_agent', message };
+  }
+  return looseningOf(task, policy);
+}
+
+export function describeNeeds({ requires, worktree }: Needs): string {
+  const wants = [requires.length > 0 && `with [${requires.join(', ')}]`, worktree && 'that can edit a repository'];
+  return ['agent', ...wants].filter(Boolean).join(' ');
+}
+
+function needsOf(task: Task, policy: Policy): Needs {
+  const requires = [...(task.requires ?? []), ...(entryOf(policy.types, task.type)?.requires ?? [])];
+  return { requires: [...new Set(requires)].toSorted(), worktree: task.repo !== undefined };
+}
+
+function limitsFor(task: Task, policy: Policy): Pick<Plan, 'approval' | 'retry' | 'budget' | 'idempotent'> {
+  const type = entryOf(policy.types, task.type);
+  return {
+    approval: strictest(entryOf(policy.repos, task.repo)?.approval ?? 'never', type?.approval),
+    retry: { ...policy.retry, ...type?.retry },
+    budget: { ...policy.limits.budget, ...type?.budget },
+    idempotent: type?.idempotent ?? true,
+  };
+}
+
+function looseningOf(task: Task, policy: Policy): Problem | undefined {
+  const allowed = limitsFor(task, policy);
+  const limits: [field: string, asked: Amount, limit: Amount][] = [
+    ['retry.attempts', task.retry?.attempts, allowed.retry.attempts],
+    ['retry.maxElapsed', task.retry?.maxElapsed, allowed.retry.maxElapsed],
+    ['retry.holdSlot', task.retry?.holdSlot, allowed.retry.holdSlot],
+    ['budget.usd', task.budget?.usd, allowed.budget.usd],
+    ['budget.tokens', task.budget?.tokens, allowed.budget.tokens],
+    ['budget.time', task.budget?.time, allowed.budget.time],
+  ];
+  const loosened = limits.filter(([, asked, limit]) => asked !== undefined && least(asked, limit) !== asked);
+  if (task.approval && strictest(task.approval, allowed.approval) !== task.approval) {
+    loosened.push(['approval', task.approval, allowed.approval]);
+  }
+  if (task.idempotent === true && !allowed.idempotent) loosened.push(['idempotent', 'true', 'false']);
+  if (!loosened[0]) return undefined;
+  const [field, asked, limit] = loosened[0];
+  return {
+    code: 'loosens_policy',
+    message: `${field}: the task asks for ${asked}, but the policy says ${limit}. A task may only tighten the policy.`,
+  };
+}
+
+function strictest(a: Approval, b: Approval = 'never'): Approval {
+  return STRICTNESS.indexOf(a) >= STRICTNESS.indexOf(b) ? a : b;
+}
+
+type Amount = number | Duration | undefined;
+
+/** The smaller of two limits, where undefined is no limit. */
+function least<T extends Amount>(a: T, b: T | undefined): T {
+  const size = (amount: Amount): number => (typeof amount === 'string' ? toMs(amount) : (amount ?? Infinity));
+  return b !== undefined && size(b) < size(a) ? b : a;
+}

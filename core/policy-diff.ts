@@ -1,0 +1,28 @@
+import { canonicalJson, entryOf, isRecord } from './json.js';
+import type { Policy } from './schemas/policy.js';
+
+export interface PolicyChange {
+  /** The key, as in `agents.claude.capacity`. */
+  path: string;
+  from: unknown;
+  to: unknown;
+}
+
+export function diffPolicies(from: Policy, to: Policy): PolicyChange[] {
+  return diff(from, to, []);
+}
+
+function diff(from: unknown, to: unknown, path: string[]): PolicyChange[] {
+  if (isRecord(from) && isRecord(to)) {
+    const keys = new Set([...Object.keys(from), ...Object.keys(to)]);
+    return [...keys].flatMap((key) => diff(entryOf(from, key), entryOf(to, key), [...path, key]));
+  }
+  return canonicalJson(from) === canonicalJson(to)
+    ? []
+    : [{ path: path.join('.'), from: from ?? null, to: to ?? null }];
+}
+
+export function describeChange({ path, from, to }: PolicyChange): string {
+  if (from === null) return `${path}: added, ${JSON.stringify(to)}`;
+  return to === null ? `${path}: removed` : `${path}: ${JSON.stringify(from)} -> ${JSON.stringify(to)}`;
+}

@@ -1,0 +1,91 @@
+import { isoTime } from '../duration.js';
+import { describeNeeds } from '../plan.js';
+import type { AgentKind } from '../schemas/policy.js';
+import type { Spend } from '../spend.js';
+import { listSome } from '../text.js';
+import type { Needs } from '../ticket.js';
+import type { Refusal } from '../view.js';
+import { type BreakerPhase, phaseOf } from './breaker.js';
+import { poolObstacle, spentToday } from './health.js';
+import { quotaNameOf } from './quota.js';
+import { candidatesOf, describeCandidate, eligible } from './routing.js';
+import type { OpenGate, PoolState } from './state.js';
+
+export interface FleetAgent {
+  name: string;
+  kind: AgentKind;
+  capabilities: string[];
+  capacity: number;
+  weight: number;
+  load: number;
+  /** The tasks that hold its slots. */
+  tasks: string[];
+  /** `ready`, or why it takes nothing now. */
+  state: string;
+  worker: string | null;
+  drained: boolean;
+  breaker: BreakerPhase;
+  quota: string | null;
+  restingUntil: string | null;
+}
+
+export interface Fleet {
+  pool: string;
+  policyVersion: number;
+  /** When this orchestrator began from nothing and read its state back from the ledger and the tasks. */
+  epoch: string;
+  /** Runs of the orchestrator in this epoch. */
+  runs: number;
+  paused: boolean;
+  /** Why nothing at all can start, if that is so. */
+  halted: string | null;
+  agents: FleetAgent[];
+  /** Tickets that the orchestrator carries. If `more` is set on a lane, others wait behind them. */
+  queued: number;
+  lanes: { queued: number; more: boolean; waitingFor: string }[];
+  gates: OpenGate[];
+  spentToday: Spend;
+  refusals: Refusal[];
+}
+
+export function fleetOf(pool: PoolState, nowMs: number): Omit<Fleet, 'pool' | 'epoch' | 'runs' | 'refusals'> {
+  const agents = candidatesOf(pool, nowMs).map(({ state, rules, load, obstacle }): FleetAgent => {
+    const quotaName = quotaNameOf(pool.policy, state.name);
+    const restUntilMs = pool.quotas.find(({ name }) => name === quotaName)?.restUntilMs ?? 0;
+    return {
+      name: state.name,
+      ...rules,
+      load,
+      tasks: pool.leases.filter(({ agent }) => agent === state.name).map(({ task }) => task),
+      state: obstacle?.message ?? 'ready',
+      worker: state.worker,
+      drained: state.drained,
+      breaker: phaseOf(state.breaker, nowMs),
+      quota: rules.quota ?? null,
+      restingUntil: nowMs < restUntilMs ? isoTime(restUntilMs) : null,
+    };
+  });
+  const lanes = pool.queue.lanes.map(({ tickets, cutAtRank, needs }) => ({
+    queued: tickets.length,
+    more: cutAtRank !== null,
+    waitingFor: explainWait(pool, needs, nowMs),
+  }));
+  return {
+    policyVersion: pool.version,
+    paused: pool.paused,
+    halted: poolObstacle(pool, nowMs)?.message ?? null,
+    agents,
+    queued: lanes.reduce((sum, lane) => sum + lane.queued, 0),
+    lanes,
+    gates: pool.gates,
+    spentToday: spentToday(pool, nowMs),
+  };
+}
+
+/** Completes the sentence "The task waits for …". */
+export function explainWait(pool: PoolState, needs: Needs, nowMs: number): string {
+  const agents = eligible(candidatesOf(pool, nowMs), needs);
+  const wanted = needs.only === undefined ? `an ${describeNeeds(needs)}` : `agent ${needs.only}`;
+  if (agents.length === 0) return `${wanted}: the policy has none`;
+  return `${wanted}: ${poolObstacle(pool, nowMs)?.message ?? listSome(agents.map(describeCandidate))}`;
+}

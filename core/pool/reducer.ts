@@ -1,0 +1,230 @@
+import type { Note } from '../audit.js';
+import { isoTime } from '../duration.js';
+import type { VersionedPolicy } from '../schemas/policy.js';
+import { addSpend } from '../spend.js';
+import {
+  type Claim,
+  type Grant,
+  type LeaseReport,
+  type Needs,
+  type Release,
+  type TicketId,
+  WORKER_LOST,
+} from '../ticket.js';
+import { type Alert, gateAlert, raiseAlerts, recordFailures } from './alerts.js';
+import { breakerAfter, closedBreaker } from './breaker.js';
+import { dateOf, spentToday } from './health.js';
+import { enqueue, findTicket, laneFor, requeue, takeAt } from './queue.js';
+import { quotaIn, quotaNameOf, restAfter } from './quota.js';
+import { dispatch } from './routing.js';
+import { agentsFor, type OpenGate, type PoolState } from './state.js';
+
+export type PoolEvent =
+  | { kind: 'claim'; claim: Claim }
+  | { kind: 'release'; release: Release }
+  | { kind: 'reclaim'; lease: TicketId; why: string }
+  | { kind: 'survey'; survey: Survey }
+  | { kind: 'gate'; task: string; gate: OpenGate | null }
+  | { kind: 'worker-seen'; agent: string; worker: string }
+  | { kind: 'worker-gone'; worker: string }
+  | { kind: 'policy'; policy: VersionedPolicy }
+  | { kind: 'order'; order: Order }
+  | { kind: 'tick' };
+
+/** An operator's command. `resume` with an agent ends its drain, its rest and its open breaker. */
+export interface Order {
+  action: 'pause' | 'resume' | 'drain' | 'rebuild';
+  agent?: string;
+  by: string;
+}
+
+/** What the tasks themselves say they hold and wait for. */
+export interface Survey {
+  /** Read from each task, not from the visibility index, which lags. Only such a survey ends a rebuild. */
+  exact: boolean;
+  claims: Claim[];
+  /** Lanes with more tickets than a queue can carry, and the rank from which they were left out. */
+  cuts: { needs: Needs; rank: number }[];
+  gates: OpenGate[];
+}
+
+export type Effect = { kind: 'grant'; grant: Grant } | { kind: 'note'; note: Note } | { kind: 'alert'; alert: Alert };
+
+const MAX_SETTLED = 500;
+export const MAX_GATES = 50;
+
+/**
+ * The orchestrator's whole logic. The same state, event and time always give the same effects and the same next state.
+ * The state is updated in place, because copying a long queue would cost more than the decision.
+ */
+export function reduce(pool: PoolState, event: PoolEvent, nowMs: number): Effect[] {
+  const effects = apply(pool, event, nowMs);
+  for (const grant of dispatch(pool, nowMs)) effects.push({ kind: 'grant', grant });
+  // A lease that ends is the busiest event, and has something to alert about only if it failed.
+  const eventful = event.kind === 'tick' || (event.kind === 'release' && event.release.report?.outcome !== 'succeeded');
+  if (eventful) for (const alert of raiseAlerts(pool, nowMs)) effects.push({ kind: 'alert', alert });
+  return effects;
+}
+
+function apply(pool: PoolState, event: PoolEvent, nowMs: number): Effect[] {
+  switch (event.kind) {
+    case 'claim':
+      admit(pool, event.claim, nowMs);
+      return [];
+    case 'release':
+      return release(pool, event.release, nowMs);
+    case 'reclaim':
+      return reclaim(pool, event.lease, event.why);
+    case 'survey':
+      return merge(pool, event.survey, nowMs);
+    case 'gate':
+      return trackGate(pool, event.task, event.gate, nowMs);
+    case 'worker-seen':
+      for (const agent of pool.agents.filter(({ name }) => name === event.agent)) {
+        Object.assign(agent, { worker: event.worker, workerSinceMs: nowMs });
+        if (agent.breaker.cause === WORKER_LOST) agent.breaker.openUntilMs = 0;
+      }
+      return [];
+    case 'worker-gone':
+      return loseWorker(pool, event.worker, nowMs);
+    case 'policy':
+      adopt(pool, event.policy, nowMs);
+      return [];
+    case 'order':
+      return obey(pool, event.order);
+    case 'tick':
+      return [];
+  }
+}
+
+const note = (role: Note['role'], event: string, message: string, data?: Note['data']): Effect => ({
+  kind: 'note',
+  note: { role, event, message, data },
+});
+
+function isSettled(pool: PoolState, { task, serial, run }: TicketId): boolean {
+  return pool.settled.some((done) => done.task === task && done.run === run && done.serial >= serial);
+}
+
+/** A task has at most one ticket or lease. A newer claim replaces it, and an older or repeated one changes nothing. */
+function admit(pool: PoolState, { ticket, agent }: Claim, nowMs: number): void {
+  if (isSettled(pool, ticket)) return;
+  const lease = pool.leases.find(({ task }) => task === ticket.task);
+  const known = lease ?? findTicket(pool.queue, ticket.task)?.ticket;
+  if (known && known.serial > ticket.serial) return;
+  // A task that says it holds an agent is believed: its attempt is running whatever the books say.
+  const correctsBooks = agent !== undefined && agent !== lease?.agent;
+  if (known?.serial === ticket.serial && !correctsBooks) return;
+
+  forget(pool, ticket);
+  const { task, serial, run } = ticket;
+  if (agent === undefined) enqueue(pool.queue, ticket, pool.policy.routing);
+  else pool.leases.push({ task, serial, run, agent, grantedAtMs: nowMs });
+}
+
+/** Drops a task's ticket or lease, unless it is newer than `upTo`. */
+function forget(pool: PoolState, upTo: TicketId): void {
+  pool.leases = pool.leases.filter(({ task, serial }) => task !== upTo.task || serial > upTo.serial);
+  const waiting = findTicket(pool.queue, upTo.task);
+  if (waiting && waiting.ticket.serial <= upTo.serial) takeAt(pool.queue, waiting.lane, waiting.index);
+}
+
+function release(pool: PoolState, { report, ...id }: Release, nowMs: number): Effect[] {
+  forget(pool, id);
+  if (isSettled(pool, id)) return [];
+  const others = pool.settled.filter(({ task, run }) => task !== id.task || run !== id.run);
+  pool.settled = [...others, id].slice(-MAX_SETTLED);
+  return report ? learn(pool, report, nowMs) : [];
+}
+
+function learn(pool: PoolState, report: LeaseReport, nowMs: number): Effect[] {
+  const effects: Effect[] = [];
+  pool.today = { date: dateOf(nowMs), spend: addSpend(spentToday(pool, nowMs), report.spend) };
+  recordFailures(pool, report.failures, nowMs);
+  const agent = pool.agents.find(({ name }) => name === report.agent);
+  if (!agent) return effects;
+
+  const quota = quotaIn(pool.quotas, quotaNameOf(pool.policy, agent.name));
+  if (restAfter(quota, report, pool.policy, nowMs)) {
+    const until = isoTime(quota.restUntilMs);
+    effects.push(
+      note('orchestrator', 'quota-rests', `Quota ${quota.name} rests until ${until}.`, { quota: quota.name, until }),
+    );
+  }
+
+  const before = agent.breaker;
+  agent.breaker = breakerAfter(before, report, pool.policy.breaker, nowMs);
+  if (agent.breaker.trips !== before.trips) {
+    const event = agent.breaker.trips > 0 ? 'opened' : 'closed';
+    const data = { agent: agent.name, cause: report.code };
+    effects.push(note('orchestrator', `breaker-${event}`, `The breaker of ${agent.name} ${event}.`, data));
+  }
+  if (report.lostWorker !== null) effects.push(...loseWorker(pool, report.lostWorker, nowMs));
+  return effects;
+}
+
+/** All of a worker's agents go at once, so that a task does not try one dead agent after another. */
+function loseWorker(pool: PoolState, worker: string, nowMs: number): Effect[] {
+  const served = pool.agents.filter((agent) => agent.worker === worker);
+  for (const agent of served) Object.assign(agent, { worker: null, workerSinceMs: nowMs });
+  const agents = served.map(({ name }) => name);
+  return agents.length > 0 ? [note('monitor', 'worker-gone', `Worker ${worker} is gone.`, { worker, agents })] : [];
+}
+
+/** The ticket is not marked as settled: its release may still come, with a report worth having. */
+function reclaim(pool: PoolState, id: TicketId, why: string): Effect[] {
+  const lease = pool.leases.find(({ task, serial, run }) => task === id.task && serial === id.serial && run === id.run);
+  if (!lease) return [];
+  forget(pool, lease);
+  return [
+    note('monitor', 'lease-reclaimed', `Took back the slot of ${lease.task} on ${lease.agent}: ${why}.`, { lease }),
+  ];
+}
+
+function merge(pool: PoolState, { exact, claims, cuts, gates }: Survey, nowMs: number): Effect[] {
+  pool.queue = requeue(pool.queue, pool.policy.routing);
+  for (const claim of claims) if (exact || claim.agent === undefined) admit(pool, claim, nowMs);
+  for (const { needs, rank } of cuts) {
+    const lane = laneFor(pool.queue, needs);
+    lane.cutAtRank = Math.min(lane.cutAtRank ?? rank, rank);
+  }
+  pool.gates = gates.slice(0, MAX_GATES);
+  if (!exact || !pool.rebuilding) return [];
+  pool.rebuilding = false;
+  const message = `Restored policy version ${pool.version} and ${pool.leases.length} live leases.`;
+  return [note('orchestrator', 'rebuilt', message, { leases: pool.leases.length })];
+}
+
+function trackGate(pool: PoolState, task: string, gate: OpenGate | null, nowMs: number): Effect[] {
+  pool.gates = pool.gates.filter((open) => open.task !== task);
+  if (!gate) return [];
+  if (pool.gates.length < MAX_GATES) pool.gates.push(gate);
+  return [{ kind: 'alert', alert: gateAlert(gate, nowMs) }];
+}
+
+function adopt(pool: PoolState, next: VersionedPolicy, nowMs: number): void {
+  if (next.version <= pool.version) return;
+  const reordered = JSON.stringify(next.policy.routing) !== JSON.stringify(pool.policy.routing);
+  Object.assign(pool, next, { agents: agentsFor(next, pool.agents, nowMs) });
+  pool.quotas = pool.quotas.filter(({ name }) =>
+    pool.agents.some((agent) => quotaNameOf(next.policy, agent.name) === name),
+  );
+  if (reordered) pool.queue = requeue(pool.queue, next.policy.routing);
+}
+
+function obey(pool: PoolState, { action, agent: name, by }: Order): Effect[] {
+  const agent = pool.agents.find((candidate) => candidate.name === name);
+  if (action === 'rebuild') {
+    // The queue stays: a ticket that the visibility index does not show yet would otherwise wait for the next sweep.
+    Object.assign(pool, { rebuilding: true, leases: [] });
+  } else if (agent) {
+    agent.drained = action !== 'resume';
+    if (action === 'resume') {
+      agent.breaker = closedBreaker();
+      quotaIn(pool.quotas, quotaNameOf(pool.policy, agent.name)).restUntilMs = 0;
+    }
+  } else if (name === undefined) {
+    pool.paused = action !== 'resume';
+  }
+  return [note('person', action, `${by} ordered: ${action} ${name ?? 'the pool'}.`, { by, agent: name })];
+}

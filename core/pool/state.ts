@@ -1,0 +1,107 @@
+import type { Gate } from '../decision.js';
+import type { AgentRules, VersionedPolicy } from '../schemas/policy.js';
+import { NO_SPEND, type Spend } from '../spend.js';
+import type { Lease, TicketId } from '../ticket.js';
+import { type Breaker, closedBreaker } from './breaker.js';
+import { emptyQueue, type Queue } from './queue.js';
+import type { QuotaState } from './quota.js';
+
+export interface AgentState {
+  name: string;
+  /** The worker that last answered for this agent, or null while none is known to serve it. */
+  worker: string | null;
+  workerSinceMs: number;
+  drained: boolean;
+  breaker: Breaker;
+  /** The value of `turn` at its last grant. Ties go to the lowest, so they rotate. */
+  lastTurn: number;
+}
+
+export interface OpenGate extends Gate {
+  task: string;
+  title: string;
+}
+
+/** Everything the orchestrator knows about routing. Plain JSON, bounded, and carried whole across continue-as-new. */
+export interface PoolState extends VersionedPolicy {
+  /** Nothing is granted until the live leases have been read back from the tasks. */
+  rebuilding: boolean;
+  paused: boolean;
+  agents: AgentState[];
+  quotas: QuotaState[];
+  leases: Lease[];
+  queue: Queue;
+  /** The latest ticket of each task that released one lately, so that a repeated message is known for one. */
+  settled: TicketId[];
+  turn: number;
+  today: { date: string; spend: Spend };
+  gates: OpenGate[];
+  /** When recent attempts failed. */
+  failuresAtMs: number[];
+  /** The causes that have raised an alert and still hold. */
+  alerted: string[];
+}
+
+/** What neither the policy nor the tasks can tell a new orchestrator. A copy is kept in the ledger. */
+export interface Standing extends Pick<PoolState, 'paused' | 'quotas' | 'today' | 'alerted'> {
+  agents: Pick<AgentState, 'name' | 'drained' | 'breaker'>[];
+}
+
+export function standingOf({ paused, quotas, today, alerted, agents }: PoolState): Standing {
+  return {
+    paused,
+    quotas,
+    today,
+    alerted,
+    agents: agents.map(({ name, drained, breaker }) => ({ name, drained, breaker })),
+  };
+}
+
+export function newPool(policy: VersionedPolicy, standing: Standing | null, nowMs: number): PoolState {
+  return {
+    ...policy,
+    rebuilding: true,
+    paused: false,
+    quotas: [],
+    leases: [],
+    queue: emptyQueue(),
+    settled: [],
+    turn: 0,
+    today: { date: '', spend: NO_SPEND },
+    gates: [],
+    failuresAtMs: [],
+    alerted: [],
+    ...standing,
+    agents: agentsFor(policy, standing?.agents ?? [], nowMs),
+  };
+}
+
+/** One state for each agent of the policy, in its order, keeping what is known about those that stay. */
+export function agentsFor({ policy }: VersionedPolicy, known: Standing['agents'], nowMs: number): AgentState[] {
+  return Object.keys(policy.agents).map((name) => ({
+    name,
+    worker: null,
+    workerSinceMs: nowMs,
+    drained: false,
+    breaker: closedBreaker(),
+    lastTurn: 0,
+    ...known.find((agent) => agent.name === name),
+  }));
+}
+
+/** An agent with its rules and present load. */
+export interface Member {
+  state: AgentState;
+  rules: AgentRules;
+  load: number;
+}
+
+/** Load is counted from the leases every time, so it cannot drift. */
+export function membersOf(pool: PoolState): Member[] {
+  const loads = new Map<string, number>();
+  for (const { agent } of pool.leases) loads.set(agent, (loads.get(agent) ?? 0) + 1);
+  return pool.agents.flatMap((state) => {
+    const rules = pool.policy.agents[state.name];
+    return rules ? [{ state, rules, load: loads.get(state.name) ?? 0 }] : [];
+  });
+}

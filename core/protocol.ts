@@ -1,0 +1,60 @@
+/** The names and shapes by which clients, workers and workflows talk to each other through Temporal. */
+import type { Work } from './evidence.js';
+import type { VersionedPolicy } from './schemas/policy.js';
+
+/** Besides these, each kind of decision is a signal of its own name. */
+export const SIGNAL = {
+  submit: 'submit',
+  order: 'order',
+  claim: 'claim',
+  grant: 'grant',
+  release: 'release',
+  gate: 'gate',
+  attempt: 'attempt',
+  farewell: 'farewell',
+} as const;
+
+export const UPDATE = { decide: 'decide', applyPolicy: 'applyPolicy' } as const;
+
+export const QUERY = { status: 'status', claim: 'claim', fleet: 'fleet', waitingFor: 'waitingFor' } as const;
+
+/** The orchestrator's memo. Clients read the policy in force from it, with no need of a worker. */
+export interface PoolMemo extends VersionedPolicy {
+  format: 1;
+}
+
+/** Both kinds of memo live under this key. */
+export const MEMO_KEY = 'yardmaster';
+
+export interface PolicyProposal {
+  policy: unknown;
+  /** The version that the proposer compared with. If another has come since, the proposal is refused. */
+  replaces: number;
+  by: string;
+  reason: string;
+}
+
+export interface LogRequest {
+  task: string;
+  attempt: number;
+  offset: number;
+}
+
+/** Part of a log or a diff. */
+export interface Chunk {
+  text: string;
+  /** Where to go on from. */
+  offset: number;
+  more: boolean;
+}
+
+export interface DiffRequest {
+  task: string;
+  repo: string;
+  work: Work;
+  offset: number;
+}
+
+/** The argument of the `lookup` workflow, which fetches what only a worker has. */
+export type Lookup =
+  { kind: 'task'; task: string } | ({ kind: 'log'; agent: string } & LogRequest) | ({ kind: 'diff' } & DiffRequest);

@@ -1,0 +1,82 @@
+import { closest, distance } from 'fastest-levenshtein';
+import { z } from 'zod';
+import { describeValue } from '../decision.js';
+import { durationFault, toMs } from '../duration.js';
+import { clip } from '../text.js';
+
+/** One thing that is wrong in a document, and where. */
+export interface Fault {
+  path: (string | number)[];
+  message: string;
+}
+
+export type Parsed<T> = { value: T; faults?: undefined } | { value?: undefined; faults: Fault[] };
+
+/** An object that refuses unknown keys and names the nearest known one. The message has a line for each key. */
+export function object<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
+  const known = Object.keys(shape);
+  const explain = (key: string): string => {
+    const nearest = closest(key.slice(0, 64), known);
+    const isNear = distance(key.slice(0, 64).toLowerCase(), nearest.toLowerCase()) <= Math.ceil(nearest.length / 3);
+    return isNear ? `unknown key; did you mean "${nearest}"?` : `unknown key; the keys here are ${known.join(', ')}`;
+  };
+  return z.strictObject(shape, {
+    error: (issue) => (issue.code === 'unrecognized_keys' ? issue.keys.map(explain).join('\n') : undefined),
+  });
+}
+
+export const duration: z.ZodType<string, string> = z
+  .string({ error: ({ input }) => (typeof input === 'number' ? durationFault(String(input)) : undefined) })
+  .superRefine((text, context) => {
+    const fault = durationFault(text);
+    if (fault) context.addIssue({ code: 'custom', message: clip(fault, 200), continue: false });
+  });
+
+export function durationOfAtLeast(least: string): z.ZodType<string, string> {
+  return duration.refine((text) => toMs(text) >= toMs(least), `must be at least ${least}`);
+}
+
+/** Names of pools, agents, repositories and quotas end up in task queues, refs and paths. */
+export const name: z.ZodString = z
+  .string()
+  .regex(/^[A-Za-z][A-Za-z0-9_-]{0,47}$/, 'a name is a letter, then up to 47 letters, digits, - or _');
+
+export const tag: z.ZodString = z
+  .string()
+  .regex(/^[A-Za-z0-9][\w.:+/#-]{0,63}$/, 'must be up to 64 letters, digits or _ . : + / # -, without spaces');
+
+export const text: z.ZodString = z.string().regex(/\S/, 'must not be empty');
+
+const KINDS: Record<string, string> = {
+  array: 'a list',
+  object: 'a set of keys and values',
+  record: 'a set of keys and values',
+  string: 'text',
+  boolean: 'true or false',
+  int: 'a whole number',
+};
+
+export function parseWith<T>(schema: z.ZodType<T>, input: unknown): Parsed<T> {
+  const parsed = schema.safeParse(input, {
+    error: (issue) => {
+      if (issue.code === 'invalid_value') return `must be one of ${issue.values.join(', ')}`;
+      if (issue.code !== 'invalid_type') return undefined;
+      const expected = KINDS[issue.expected] ?? `a ${issue.expected}`;
+      const found = issue.input === null ? 'empty' : describeValue(issue.input);
+      return `must be ${expected}, but is ${found}`;
+    },
+  });
+  return parsed.success ? { value: parsed.data } : { faults: parsed.error.issues.flatMap(faultsOf) };
+}
+
+function faultsOf(issue: z.core.$ZodIssue): Fault[] {
+  const path = issue.path.filter((step) => typeof step !== 'symbol');
+  if (issue.code === 'invalid_key') return [{ path, message: issue.issues[0]?.message ?? issue.message }];
+  if (issue.code !== 'unrecognized_keys') return [{ path, message: issue.message }];
+  const messages = issue.message.split('\n');
+  return issue.keys.map((key, index) => ({ path: [...path, key], message: messages[index] ?? 'unknown key' }));
+}
+
+export function describeFault({ path, message }: Fault): string {
+  return path.length === 0 ? message : `${clip(path.join('.'), 200)}: ${message}`;
+}

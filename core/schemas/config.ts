@@ -1,0 +1,202 @@
+import { z } from 'zod';
+import type { Duration } from '../duration.js';
+import { readReference } from '../reference.js';
+import { duration, durationOfAtLeast, name, object, text } from './common.js';
+import {
+  AGENT_KINDS,
+  agentRules,
+  type AgentRules,
+  checkPolicy,
+  type Policy,
+  poolRules,
+  repoRules,
+  type RepoRules,
+} from './policy.js';
+
+/** `yardmaster.yaml`, with its defaults filled in. */
+export interface ConfigDocument extends Policy {
+  version: 1;
+  pool: string;
+  dataDir?: string;
+  server: ServerSettings;
+  agents: Record<string, AgentSettings>;
+  repos: Record<string, RepoSettings>;
+  worker: { checks?: number };
+  storage: StorageSettings;
+  notify: NotifierSettings[];
+}
+
+/** A configuration as loaded on one machine: its paths are absolute. */
+export interface Config extends ConfigDocument {
+  file: string;
+  dataDir: string;
+  policy: Policy;
+}
+
+export interface ServerSettings {
+  port: number;
+  uiPort: number;
+  uiUrl?: string;
+  retention: Duration;
+  sync: 'full' | 'normal';
+}
+
+interface CommonAgentSettings extends AgentRules {
+  timeout: Duration;
+  idleTimeout?: Duration;
+}
+
+export interface CommandSettings extends CommonAgentSettings {
+  kind: 'command';
+  run: string[];
+  env: Record<string, string>;
+}
+
+export interface HttpSettings extends CommonAgentSettings {
+  kind: 'http';
+  url: string;
+  headers: Record<string, string>;
+}
+
+export interface ProgramSettings extends CommonAgentSettings {
+  kind: 'claude-code' | 'codex';
+  program?: string;
+  model?: string;
+  permissionMode?: string;
+  args: string[];
+  ownLogin: boolean;
+  env: Record<string, string>;
+}
+
+export type AgentSettings = CommandSettings | HttpSettings | ProgramSettings;
+
+export interface RepoSettings extends RepoRules {
+  url: string;
+  /** Whether unfinished work is pushed to the remote, for other machines. By default, unless `url` is a path. */
+  shareWork?: boolean;
+  env: Record<string, string>;
+}
+
+/** Sizes are in bytes. */
+export interface StorageSettings {
+  checkpoint: Duration;
+  logSize: number;
+  logsSize: number;
+  logAge: Duration;
+  worktreeSize: number;
+  worktreeAge: Duration;
+}
+
+export type NotifierSettings =
+  | { kind: 'webhook'; url: string; secret: string }
+  | { kind: 'slack'; url: string }
+  | { kind: 'command'; run: string[]; env: Record<string, string> };
+
+/** A literal, or a reference to a secret. A `vault:` reference is refused so that it is never sent as the secret. */
+const setting = z
+  .union([z.string(), z.number(), z.boolean()], 'must be text')
+  .transform(String)
+  .refine((value) => !value.startsWith('vault:'), 'Vault is not supported; use env:NAME or file:PATH');
+
+const env = z.record(z.string().regex(/^[A-Za-z_]\w*$/, 'is not a valid variable name'), setting).default({});
+
+const url = z.string().refine((value) => {
+  if (readReference(value)) return true;
+  return URL.canParse(value) && /^https?:\/\/[^@/]+(\/|$)/.test(value);
+}, 'must be an http or https URL without a password in it, or env:NAME or file:PATH');
+
+const argument = z.union([z.string(), z.number(), z.boolean()], 'must be text').transform(String);
+const run = z.array(argument, 'must be a list of arguments, as in [node, ./agent.mjs]; no shell reads it').min(1);
+
+const BYTES: Record<string, number> = { KB: 2 ** 10, MB: 2 ** 20, GB: 2 ** 30 };
+const size = z
+  .string('must be a size, as in 500KB, 20MB or 2GB')
+  .regex(/^[1-9]\d{0,5} ?[KMG]B$/, 'must be a size, as in 500KB, 20MB or 2GB')
+  .transform((value) => Number.parseInt(value, 10) * (BYTES[value.slice(-2)] ?? 1));
+
+const limit = durationOfAtLeast('1ms');
+const commonAgent = { ...agentRules, timeout: limit.default('1h'), idleTimeout: limit.optional() };
+const program = {
+  ...commonAgent,
+  idleTimeout: limit.default('15m'),
+  program: text.optional(),
+  model: text.optional(),
+  args: z.array(argument).default([]),
+  ownLogin: z.boolean().default(true),
+  env,
+};
+
+const agent = z.discriminatedUnion(
+  'kind',
+  [
+    object({ kind: z.literal('command'), ...commonAgent, run, env }),
+    object({
+      kind: z.literal('http'),
+      ...agentRules,
+      timeout: commonAgent.timeout,
+      url,
+      headers: z.record(z.string().regex(/^[\w-]+$/, 'is not a valid header name'), setting).default({}),
+    }),
+    object({
+      kind: z.literal('claude-code'),
+      ...program,
+      permissionMode: z.enum(['acceptEdits', 'auto', 'bypassPermissions', 'manual', 'dontAsk', 'plan']).optional(),
+    }),
+    object({
+      kind: z.literal('codex'),
+      ...program,
+      permissionMode: z.enum(['read-only', 'workspace-write', 'danger-full-access']).optional(),
+    }),
+  ],
+  `an agent needs a kind: one of ${AGENT_KINDS.join(', ')}`,
+);
+
+const notifier = z.discriminatedUnion(
+  'kind',
+  [
+    object({ kind: z.literal('webhook'), url, secret: setting }),
+    object({ kind: z.literal('slack'), url }),
+    object({ kind: z.literal('command'), run, env }),
+  ],
+  'a notifier needs a kind: one of webhook, slack, command',
+);
+
+const port = z.int().min(1).max(65_535);
+
+export const configSchema: z.ZodType<ConfigDocument> = object({
+  version: z.literal(1, 'this release reads version 1 only; a higher one needs a newer Yardmaster').default(1),
+  pool: name.default('default'),
+  dataDir: text.optional(),
+  server: object({
+    port: port.default(7233),
+    uiPort: port.default(8233),
+    uiUrl: z.url().optional(),
+    retention: durationOfAtLeast('1h').default('30d'),
+    sync: z.enum(['full', 'normal']).default('full'),
+  })
+    .refine((server) => server.port !== server.uiPort, { path: ['uiPort'], error: 'must differ from server.port' })
+    .prefault({}),
+  agents: z.record(name, agent),
+  repos: z
+    .record(
+      name,
+      object({
+        url: text.regex(/^[^-]/, 'must not begin with -'),
+        shareWork: z.boolean().optional(),
+        env,
+        ...repoRules,
+      }),
+    )
+    .default({}),
+  ...poolRules,
+  worker: object({ checks: z.int().min(1).optional() }).prefault({}),
+  storage: object({
+    checkpoint: durationOfAtLeast('100ms').default('15s'),
+    logSize: size.prefault('20MB'),
+    logsSize: size.prefault('2GB'),
+    logAge: duration.default('30d'),
+    worktreeSize: size.prefault('20GB'),
+    worktreeAge: duration.default('1h'),
+  }).prefault({}),
+  notify: z.array(notifier).default([]),
+}).superRefine(checkPolicy, { when: ({ issues }) => issues.length === 0 });

@@ -1,0 +1,230 @@
+import { z } from 'zod';
+import { type Duration, toMs } from '../duration.js';
+import { entryOf, type Json } from '../json.js';
+import type { Budget } from '../spend.js';
+import { duration, durationOfAtLeast, name, object, tag, text } from './common.js';
+import { schemaFault } from './json-schema.js';
+
+/**
+ * The governed part of the configuration, with its defaults filled in. It keeps the file's keys and units, so a stored
+ * version can be read by a person and parsed again by a later release.
+ */
+export interface Policy {
+  agents: Record<string, AgentRules>;
+  routing: { strategy: 'least-connections'; order: 'priority' | 'fifo'; ageing: Duration };
+  retry: RetryRules;
+  repos: Record<string, RepoRules>;
+  types: Record<string, TypeRules>;
+  quotas: Record<string, QuotaRules>;
+  breaker: { failures: number; cooldown: Duration; maxCooldown: Duration };
+  escalation: { timeout: Duration; repeats: number };
+  monitor: { interval: Duration; stalledAfter: Duration; retryStorm: number };
+  limits: { budget: Budget; daily: Budget; heartbeatTimeout: Duration; historyEvents: number };
+}
+
+export interface VersionedPolicy {
+  version: number;
+  policy: Policy;
+}
+
+export const AGENT_KINDS = ['command', 'http', 'claude-code', 'codex'] as const;
+export type AgentKind = (typeof AGENT_KINDS)[number];
+export type Approval = 'always' | 'risky' | 'never';
+
+export interface AgentRules {
+  kind: AgentKind;
+  capacity: number;
+  weight: number;
+  capabilities: string[];
+  quota?: string;
+}
+
+export interface RetryRules {
+  attempts: number;
+  backoff: 'exponential' | 'linear' | 'fixed';
+  initial: Duration;
+  factor: number;
+  max: Duration;
+  jitter: number;
+  maxElapsed: Duration;
+  holdSlot: Duration;
+}
+
+export interface RepoRules {
+  branch: string;
+  setup?: string;
+  checks: string[];
+  checkTimeout: Duration;
+  protected: string[];
+  maxFiles: number;
+  maxLines: number;
+  deliver: 'branch' | 'merge';
+  approval: Approval;
+  reworkRounds: number;
+}
+
+export interface TypeRules {
+  requires?: string[];
+  idempotent?: boolean;
+  approval?: Approval;
+  retry?: Partial<RetryRules>;
+  budget?: Budget;
+  criteria?: string[];
+  context?: string;
+  resultSchema?: { [key: string]: Json };
+  compensate?: string;
+}
+
+export interface QuotaRules {
+  concurrency?: number;
+  starts?: number;
+  per?: Duration;
+}
+
+/** A schema for each key of `T`. */
+export type ShapeOf<T> = { [Key in keyof Required<T>]: z.ZodType<T[Key]> };
+
+const count = z.int().min(1);
+
+export const approval: z.ZodType<Approval, Approval> = z.enum(['always', 'risky', 'never']);
+
+export const budget: z.ZodType<Budget, Budget> = object({
+  usd: z.number().positive().optional(),
+  tokens: count.optional(),
+  time: durationOfAtLeast('1ms').optional(),
+});
+
+export const retryOverrides: z.ZodType<Partial<RetryRules>, Partial<RetryRules>> = object({
+  attempts: count.max(100).optional(),
+  backoff: z.enum(['exponential', 'linear', 'fixed']).optional(),
+  initial: durationOfAtLeast('1ms').optional(),
+  factor: z.number().min(1).max(100).optional(),
+  max: durationOfAtLeast('1ms').optional(),
+  jitter: z.number().min(0).max(1).optional(),
+  maxElapsed: duration.optional(),
+  holdSlot: duration.optional(),
+});
+
+const DEFAULT_RETRY: RetryRules = {
+  attempts: 3,
+  backoff: 'exponential',
+  initial: '1s',
+  factor: 2,
+  max: '5m',
+  jitter: 0.2,
+  maxElapsed: '6h',
+  holdSlot: '30s',
+};
+
+export const agentRules: ShapeOf<Omit<AgentRules, 'kind'>> = {
+  capacity: count.max(1000).default(1),
+  weight: z.int().min(0).max(1_000_000).default(1),
+  capabilities: z.array(tag).default([]),
+  quota: name.optional(),
+};
+
+const branch = z
+  .string()
+  .refine(
+    (ref) => /^[^\s~^:?*[\\/.-][^\s~^:?*[\\]*$/.test(ref) && !/\.\.|\/[/.]|@\{|(\.lock|[/.])$/.test(ref),
+    'is not a name that git allows for a branch',
+  );
+
+export const repoRules: ShapeOf<RepoRules> = {
+  branch: branch.default('main'),
+  setup: text.optional(),
+  checks: z.array(text).max(50).default([]),
+  checkTimeout: durationOfAtLeast('1ms').default('30m'),
+  protected: z.array(text).default([]),
+  maxFiles: count.default(50),
+  maxLines: count.default(1000),
+  deliver: z.enum(['branch', 'merge']).default('branch'),
+  approval: approval.default('always'),
+  reworkRounds: z.int().min(0).max(20).default(2),
+};
+
+const jsonSchema = z.record(z.string(), z.json()).superRefine((schema, context) => {
+  const fault = schemaFault(schema);
+  if (fault) context.addIssue({ code: 'custom', message: fault });
+});
+
+const typeRules = object({
+  requires: z.array(tag).max(8).optional(),
+  idempotent: z.boolean().optional(),
+  approval: approval.optional(),
+  retry: retryOverrides.optional(),
+  budget: budget.optional(),
+  criteria: z.array(text).optional(),
+  context: text.optional(),
+  resultSchema: jsonSchema.optional(),
+  compensate: tag.optional(),
+});
+
+const quotaRules = object({
+  concurrency: count.optional(),
+  starts: count.max(5000).optional(),
+  per: durationOfAtLeast('1ms').optional(),
+}).refine((quota) => (quota.starts === undefined) === (quota.per === undefined), {
+  error: '"starts" and "per" go together, as in { starts: 50, per: 1h }',
+});
+
+/** The sections that are governed as a whole. `agents` and `repos` also hold machine keys. */
+export const poolRules: ShapeOf<Omit<Policy, 'agents' | 'repos'>> = {
+  routing: object({
+    strategy: z.enum(['least-connections']).default('least-connections'),
+    order: z.enum(['priority', 'fifo']).default('priority'),
+    ageing: durationOfAtLeast('1ms').default('10m'),
+  }).prefault({}),
+  retry: retryOverrides.transform((overrides) => ({ ...DEFAULT_RETRY, ...overrides })).prefault({}),
+  types: z.record(tag, typeRules).default({}),
+  quotas: z.record(name, quotaRules).default({}),
+  breaker: object({
+    failures: count.default(3),
+    cooldown: durationOfAtLeast('1ms').default('30s'),
+    maxCooldown: durationOfAtLeast('1ms').default('15m'),
+  }).prefault({}),
+  escalation: object({ timeout: duration.default('7d'), repeats: z.int().min(2).default(5) }).prefault({}),
+  monitor: object({
+    interval: durationOfAtLeast('100ms').default('5s'),
+    stalledAfter: durationOfAtLeast('1ms').default('2h'),
+    retryStorm: count.max(1000).default(20),
+  }).prefault({}),
+  limits: object({
+    budget: budget.default({}),
+    daily: budget.default({}),
+    heartbeatTimeout: durationOfAtLeast('2s').default('20s'),
+    historyEvents: z.int().min(100).max(10_000).default(2000),
+  }).prefault({}),
+};
+
+/** The rules that span keys. */
+export function checkPolicy(policy: Policy, context: z.RefinementCtx): void {
+  const fault = (path: string[], message: string): void => context.addIssue({ code: 'custom', path, message });
+  const checkRetry = (path: string[], { initial, max }: RetryRules): void => {
+    if (toMs(initial) <= toMs(max)) return;
+    fault([...path, 'initial'], `${initial} is longer than retry.max (${max}); lower it or raise retry.max`);
+  };
+
+  if (Object.keys(policy.agents).length === 0) fault(['agents'], 'needs at least one agent');
+  checkRetry(['retry'], policy.retry);
+  for (const [type, rules] of Object.entries(policy.types)) {
+    if (rules.retry) checkRetry(['types', type, 'retry'], { ...policy.retry, ...rules.retry });
+    if (rules.compensate === undefined) continue;
+    const undo = entryOf(policy.types, rules.compensate);
+    if (!undo) fault(['types', type, 'compensate'], `there is no type "${rules.compensate}"; add it under types`);
+    else if (undo.compensate) fault(['types', type, 'compensate'], 'names a type that has a compensation of its own');
+  }
+  for (const quota of Object.keys(policy.quotas)) {
+    if (Object.values(policy.agents).some((agent) => agent.quota === quota)) continue;
+    fault(['quotas', quota], `no agent draws on it; add "quota: ${quota}" to the agents that do`);
+  }
+}
+
+/** Also picks the policy out of a whole configuration, since it drops the keys that it does not know. */
+export const policySchema: z.ZodType<Policy> = z
+  .object({
+    agents: z.record(name, z.object({ kind: z.enum(AGENT_KINDS), ...agentRules })),
+    repos: z.record(name, z.object(repoRules)).default({}),
+    ...poolRules,
+  })
+  .superRefine(checkPolicy, { when: ({ issues }) => issues.length === 0 });

@@ -1,0 +1,110 @@
+import { z } from 'zod';
+import { type Duration, LONGEST_MS } from '../duration.js';
+import { type Json, nestsDeeperThan } from '../json.js';
+import { TASK_ID } from '../names.js';
+import type { Budget } from '../spend.js';
+import { PRIORITIES, type Priority } from '../ticket.js';
+import { duration, name, object, type Parsed, parseWith, tag, text } from './common.js';
+import { type Approval, approval, budget, retryOverrides, type RetryRules } from './policy.js';
+
+/** A piece of work. With `repo` it is a code task; without, a job. */
+export interface Task {
+  /** Up to 128 of `A-Za-z0-9._:-`; generated if absent. Submitting the same id and content again changes nothing. */
+  id?: string;
+  type?: string;
+  prompt?: string;
+  payload?: Json;
+  /** Paths, links or ticket numbers that the agent should look at. */
+  contextRefs?: string[];
+  constraints?: string | string[] | { [key: string]: Json };
+  repo?: string;
+  title?: string;
+  url?: string;
+  labels?: string[];
+  /** Capabilities that the agent must have. */
+  requires?: string[];
+  priority?: Priority;
+  /** The earliest start, counted from submission. */
+  delay?: Duration;
+  /** The earliest start, as an ISO 8601 time with a zone. */
+  scheduledAt?: string;
+  /** If false, the task is never run again after an unknown outcome, and a person reviews its result. */
+  idempotent?: boolean;
+  approval?: Approval;
+  retry?: Partial<RetryRules>;
+  budget?: Budget;
+}
+
+export const MAX_TASK_BYTES = 256 * 1024;
+export const MAX_DEPTH = 32;
+
+const instant = z.iso
+  .datetime({
+    offset: true,
+    abort: true,
+    error: ({ input }) =>
+      typeof input === 'string' && /^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?$/.test(input)
+        ? `"${input}" has no time zone; end the time with Z or an offset, as in 2030-01-31T02:00:00+01:00`
+        : 'must be a time such as 2030-01-31T02:00:00Z',
+  })
+  .refine((time) => Date.parse(time) < Date.UTC(2025, 0) + LONGEST_MS, 'is further off than a Temporal timer reaches');
+
+export const label: z.ZodString = z
+  .string()
+  .regex(/^[^\p{Cc}\s"\\](?:[^\p{Cc}"\\]{0,62}[^\p{Cc}\s"\\])?$/u, 'a label is 1 to 64 characters, without " or \\');
+
+// The JSON in `payload` is passed on untouched: rebuilding it, as z.json() does, would drop a key named __proto__.
+const anyJson = z.custom<Json>((value) => z.json().safeParse(value).success, 'must be JSON');
+
+const taskSchema: z.ZodType<Task> = object({
+  id: z.string().regex(TASK_ID, 'must be 1 to 128 of A-Z a-z 0-9 . _ : -').optional(),
+  type: tag.optional(),
+  prompt: text.optional(),
+  payload: anyJson.optional(),
+  contextRefs: z.array(text).optional(),
+  constraints: z
+    .union([text, z.array(text), z.record(z.string(), z.json())], 'must be text, a list of texts, or an object')
+    .optional(),
+  repo: name.optional(),
+  title: text.max(500).optional(),
+  url: z
+    .url({ protocol: /^https?$/, error: 'must be an http or https URL' })
+    .max(2000)
+    .optional(),
+  labels: z
+    .array(label)
+    .max(20)
+    .refine((all) => Buffer.byteLength(JSON.stringify(all)) <= 1500, 'take over 1,500 bytes')
+    .optional(),
+  requires: z.array(tag).max(8).optional(),
+  priority: z.enum(PRIORITIES).optional(),
+  delay: duration.optional(),
+  scheduledAt: instant.optional(),
+  idempotent: z.boolean().optional(),
+  approval: approval.optional(),
+  retry: retryOverrides.optional(),
+  budget: budget.optional(),
+})
+  .refine((task) => task.prompt !== undefined || task.type !== undefined || task.payload !== undefined, {
+    error: 'a task needs a prompt, a type or a payload',
+  })
+  .refine((task) => task.delay === undefined || task.scheduledAt === undefined, {
+    path: ['delay'],
+    error: 'give delay or scheduledAt, not both',
+  });
+
+export function parseTask(input: unknown): Parsed<Task> {
+  const refuse = (message: string): Parsed<Task> => ({ faults: [{ path: [], message }] });
+  if (nestsDeeperThan(input, MAX_DEPTH)) return refuse(`the task nests deeper than ${MAX_DEPTH} levels; flatten it`);
+  const parsed = parseWith(taskSchema, input);
+  if (parsed.faults) return parsed;
+  const json = JSON.stringify(parsed.value);
+  const bytes = Buffer.byteLength(json);
+  if (bytes > MAX_TASK_BYTES) {
+    return refuse(
+      `the task takes ${Math.ceil(bytes / 1024)} KB and the limit is 256 KB; point to large inputs instead`,
+    );
+  }
+  // Through JSON, as Temporal will carry it, so that a key set to undefined overrides no default.
+  return { value: JSON.parse(json) };
+}

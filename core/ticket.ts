@@ -1,0 +1,87 @@
+import type { Outcome } from './attempt.js';
+import type { AgentRules } from './schemas/policy.js';
+import type { Spend } from './spend.js';
+
+export const PRIORITIES = ['critical', 'high', 'normal', 'low'] as const;
+export type Priority = (typeof PRIORITIES)[number];
+
+/** What a task asks of an agent. */
+export interface Needs {
+  requires: string[];
+  worktree: boolean;
+  /** Only this agent, because a person said so. */
+  only?: string;
+  /** Agents that have failed the task. They get it again only if no other healthy agent can take it. */
+  avoid?: string[];
+}
+
+/** Names one request for a slot. */
+export interface TicketId {
+  task: string;
+  /** Grows with each request of a task, also across resets and generations, as it follows the clock. */
+  serial: number;
+  /** The workflow run that asked. A run that was reset replays old grants, and this is how they are told apart. */
+  run: string;
+}
+
+/** A task's request for a slot. It stays small: prompts and payloads never reach the orchestrator. */
+export interface Ticket extends TicketId {
+  needs: Needs;
+  priority: Priority;
+  /** When the task first fell due. A task that returns to the queue keeps its age. */
+  sinceMs: number;
+}
+
+/** The right to run one agent for one task. */
+export interface Lease extends TicketId {
+  agent: string;
+  grantedAtMs: number;
+}
+
+export interface Grant extends Lease {
+  policyVersion: number;
+  /** The worker that the orchestrator takes to be serving the agent. */
+  worker: string | null;
+  capacity: number;
+  /** The single trial that a half-open breaker allows. */
+  probe: boolean;
+  /** Every start must pass the orchestrator, because it is counted or is a probe. So no retries under this lease. */
+  oneAttempt: boolean;
+  /** Why this agent, for the ledger. */
+  reason: string;
+}
+
+/** A task's own word on what it waits for or, with `agent`, what it holds. */
+export interface Claim {
+  ticket: Ticket;
+  agent?: string;
+}
+
+/** What the orchestrator learns from a lease that has ended. */
+export interface LeaseReport {
+  agent: string;
+  outcome: Outcome;
+  /** The last attempt's error code. */
+  code: string | null;
+  /** Counted failures under the lease. */
+  failures: number;
+  retryAfterMs: number | null;
+  /** The worker of the grant, if it stopped or did not answer. */
+  lostWorker: string | null;
+  spend: Spend;
+}
+
+export const WORKER_LOST = 'worker_lost';
+
+export interface Release extends TicketId {
+  report?: LeaseReport;
+}
+
+/** Whether an agent could ever take such a task, whatever its load and health. */
+export function suits(agent: AgentRules, needs: Needs): boolean {
+  return (
+    agent.weight > 0 &&
+    !(needs.worktree && agent.kind === 'http') &&
+    needs.requires.every((capability) => agent.capabilities.includes(capability))
+  );
+}
