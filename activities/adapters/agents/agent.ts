@@ -1,0 +1,80 @@
+import type { Outcome } from '../../../core/attempt.js';
+import type { Problem } from '../../../core/errors.js';
+import type { Json } from '../../../core/json.js';
+import type { Secrets } from '../secrets.js';
+
+/** What every kind of agent can do. `test/agents/contract.test.ts` holds each kind to it. */
+export interface Agent {
+  /** Says what would stop the agent from starting, without running a task. Nothing means ready. */
+  probe(secrets: Secrets): Promise<string | undefined>;
+  /** Runs one attempt. A failure is a report, not an exception. When it returns, no process of the attempt is left. */
+  run(request: AgentRequest, context: RunContext): Promise<AgentReport>;
+}
+
+/** What a `command` agent reads on its standard input, and an `http` agent in the body of the request. */
+export interface AgentRequest {
+  version: 1;
+  id: string;
+  type: string | null;
+  prompt: string | null;
+  payload: Json;
+  /** From 1. */
+  attempt: number;
+  agent: string;
+  /** The same for every attempt of a round. */
+  idempotencyKey: string;
+  plan: {
+    title: string;
+    url: string | null;
+    repo: string | null;
+    round: number;
+    criteria: string[];
+    context: string | null;
+    contextRefs: string[];
+    constraints: Json;
+    protected: string[];
+    /** The worktree already holds edits from an earlier attempt. */
+    resumed: boolean;
+    lastFailure: Problem | null;
+  };
+  /** Review findings, people's notes and the last failure, as text. */
+  feedback: string | null;
+}
+
+export interface RunContext {
+  /** The worktree, or for a job an empty folder. */
+  cwd: string;
+  /** A folder for this attempt alone, outside `cwd`. */
+  scratch: string;
+  tag: string;
+  secrets: Secrets;
+  signal: AbortSignal;
+  /** Takes masked output for the log. Calling it also shows that the agent is not idle. */
+  onOutput: (text: string) => void;
+  /** Dollars left in the task's budget, for programs that can stop themselves. */
+  budgetUsd?: number;
+}
+
+export interface AgentReport {
+  /** `cancelled` means that the abort signal ended it. The caller knows why. */
+  outcome: Outcome;
+  error?: Problem;
+  result?: Json;
+  usd?: number;
+  tokens?: number;
+  retryAfterMs?: number;
+  /** Tools that the agent wanted and its permissions refused. */
+  denied?: string;
+  /** It is certain that the agent did nothing. */
+  untouched?: boolean;
+}
+
+export function failure(outcome: Outcome, code: string, message: string): AgentReport {
+  return { outcome, error: { code, message } };
+}
+
+export function cannotStart(message: string): AgentReport {
+  return { ...failure('unavailable', 'cannot_start', message), untouched: true };
+}
+
+export const STOPPED: AgentReport = failure('cancelled', 'cancelled', 'It was stopped.');

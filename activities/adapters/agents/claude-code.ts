@@ -1,0 +1,71 @@
+import { listSome } from '../../../core/text.js';
+import { type AgentReport, failure } from './agent.js';
+import { type Dialect, field, numberAt, textAt, type Transcript } from './program.js';
+
+const HEADLESS = ['-p', '--output-format', 'stream-json', '--verbose'];
+const TOKEN_KINDS = ['input_tokens', 'cache_creation_input_tokens', 'cache_read_input_tokens', 'output_tokens'];
+
+export const claudeCode: Dialect = {
+  program: 'claude',
+  loginVariables: ['CLAUDE_CONFIG_DIR', 'XDG_CONFIG_HOME'],
+  // After SIGINT it still reports what the run has cost. After SIGTERM it does not.
+  stopSignal: 'SIGINT',
+
+  args: ({ model, permissionMode = 'acceptEdits', args }, { budgetUsd }) => [
+    ...HEADLESS,
+    '--permission-mode',
+    permissionMode,
+    ...(model === undefined ? [] : ['--model', model]),
+    ...(budgetUsd === undefined ? [] : ['--max-budget-usd', String(budgetUsd)]),
+    ...args,
+  ],
+
+  environment: (env) => env,
+
+  read(run, event) {
+    if (event.type === 'system' && event.subtype === 'api_retry') {
+      const status = numberAt(event, 'error_status');
+      run.trouble = classify(textAt(event, 'error'), status, `The API answered ${status ?? 'nothing'}.`);
+    } else if (event.type === 'rate_limit_event' && field(event, 'rate_limit_info', 'status') === 'rejected') {
+      run.resetAtMs = (numberAt(event, 'rate_limit_info', 'resetsAt') ?? 0) * 1000;
+    } else if (event.type === 'assistant') {
+      const error = textAt(event, 'error');
+      const content = field(event, 'message', 'content');
+      run.trouble = error === undefined ? undefined : classify(error, numberAt(event, 'api_error_status'), error);
+      run.acted ||= Array.isArray(content) && content.some((block) => field(block, 'type') === 'tool_use');
+    } else if (event.type === 'result') {
+      run.usd = numberAt(event, 'total_cost_usd');
+      run.tokens = TOKEN_KINDS.reduce((sum, kind) => sum + (numberAt(event, 'usage', kind) ?? 0), 0);
+      run.lastMessage = textAt(event, 'result');
+      run.verdict = verdictOf(event, run);
+    }
+  },
+};
+
+/** `subtype` says "success" even when the API failed, so it is `is_error` that counts. */
+function verdictOf(result: Record<string, unknown>, { trouble, lastMessage }: Transcript): AgentReport {
+  if (result.is_error === false) {
+    const denied = Array.isArray(result.permission_denials) ? result.permission_denials : [];
+    const tools = [...new Set(denied.map((denial) => textAt(denial, 'tool_name') ?? 'a tool'))];
+    // It often finds another way, so the diff and the checks decide. The caveat matters if nothing came of the run.
+    return { outcome: 'succeeded', denied: tools.length > 0 ? listSome(tools) : undefined };
+  }
+  const reason = textAt(result, 'terminal_reason') ?? textAt(result, 'subtype') ?? 'unknown';
+  const message = lastMessage ?? `Claude Code stopped early: ${reason}.`;
+  if (reason === 'prompt_too_long') return failure('permanent', 'context_overflow', message);
+  if (result.subtype === 'error_max_budget_usd') return failure('permanent', 'budget_exhausted', message);
+  // The assistant event just before the result names the kind of error. The result has only its status.
+  if (trouble?.error) return failure(trouble.outcome, trouble.error.code, message);
+  const status = numberAt(result, 'api_error_status');
+  return status === undefined ? failure('transient', 'interrupted', message) : classify(undefined, status, message);
+}
+
+function classify(error: string | undefined, status: number | undefined, message: string): AgentReport {
+  if (error === 'billing_error' || status === 402) return failure('unavailable', 'billing', message);
+  if (error === 'authentication_failed' || status === 401 || status === 403)
+    return failure('unavailable', 'auth', message);
+  if (error === 'rate_limit' || status === 429) return failure('throttled', 'rate_limited', message);
+  if (status === 404) return failure('unavailable', 'model_not_found', message);
+  if (status === 400 || status === 413) return failure('permanent', 'invalid_request', message);
+  return failure('transient', 'server_error', message);
+}

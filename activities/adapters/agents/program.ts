@@ -1,0 +1,152 @@
+/** Drives a coding-agent program that takes a prompt on its standard input and prints one JSON event a line. */
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { isRecord, tryParseJson } from '../../../core/json.js';
+import type { ProgramSettings } from '../../../core/schemas/config.js';
+import { clip } from '../../../core/text.js';
+import { baseEnvironment, findProgram } from '../process/environment.js';
+import { describeExit, type Exit, runProcess } from '../process/run.js';
+import { type Agent, type AgentReport, cannotStart, failure, type RunContext, STOPPED } from './agent.js';
+import { renderPrompt } from './prompt.js';
+
+/** All that differs from one program to the next. */
+export interface Dialect {
+  program: string;
+  /** The variables, beside HOME, by which the program finds its own login. */
+  loginVariables: string[];
+  stopSignal: NodeJS.Signals;
+  args(settings: ProgramSettings, context: Pick<RunContext, 'budgetUsd'>): string[];
+  environment(env: Record<string, string>): Record<string, string>;
+  /** Folds one event into what is known of the run. */
+  read(run: Transcript, event: Record<string, unknown>, nowMs: number): void;
+}
+
+export interface Transcript {
+  /** What the program's terminal event said, once there has been one. */
+  verdict?: AgentReport;
+  /** A failure that the program is retrying by itself just now. */
+  trouble?: AgentReport;
+  /** The model has used a tool. */
+  acted: boolean;
+  lastMessage?: string;
+  resetAtMs?: number;
+  usd?: number;
+  tokens?: number;
+}
+
+/**
+ * How long a program may retry by itself. Left alone, it spends three minutes on an expired login, and waits out a
+ * rate limit of an hour while it holds the slot.
+ */
+const PATIENCE_MS: Partial<Record<AgentReport['outcome'], number>> = { unavailable: 3000, throttled: 20_000 };
+const MAX_LINE_LENGTH = 4 * 2 ** 20;
+
+export function programAgent(dialect: Dialect, settings: ProgramSettings): Agent {
+  const program = settings.program ?? dialect.program;
+  return {
+    async probe(secrets) {
+      const found = findProgram(program, secrets.resolveAll(settings.env).PATH);
+      return found ? undefined : `${program} is not found or not executable`;
+    },
+
+    async run(request, context) {
+      const transcript: Transcript = { acted: false };
+      const impatience = new AbortController();
+      let timer: NodeJS.Timeout | undefined;
+      const lines = lineReader((line) => {
+        const before = transcript.trouble?.outcome;
+        readLine(dialect, transcript, line, Date.now());
+        const outcome = transcript.trouble?.outcome;
+        if (outcome === before) return;
+        clearTimeout(timer);
+        const patienceMs = outcome && PATIENCE_MS[outcome];
+        if (patienceMs) timer = setTimeout(() => impatience.abort(), patienceMs);
+      });
+
+      const exit = await runProcess({
+        ...context,
+        argv: [program, ...dialect.args(settings, context)],
+        env: dialect.environment(await environmentFor(dialect, settings, context)),
+        stdin: renderPrompt(request),
+        signal: AbortSignal.any([context.signal, impatience.signal]),
+        stopSignal: dialect.stopSignal,
+        onStdout: lines,
+      });
+      lines('\n');
+      clearTimeout(timer);
+      return conclude(transcript, exit, context.signal.aborted, Date.now());
+    },
+  };
+}
+
+async function environmentFor(
+  dialect: Dialect,
+  settings: ProgramSettings,
+  context: RunContext,
+): Promise<Record<string, string>> {
+  const given = context.secrets.resolveAll(settings.env);
+  if (settings.ownLogin) return { ...baseEnvironment(dialect.loginVariables), ...given };
+  const [HOME, TMPDIR] = [join(context.scratch, 'home'), join(context.scratch, 'tmp')];
+  await Promise.all([mkdir(HOME), mkdir(TMPDIR)]);
+  return { ...baseEnvironment(), HOME, TMPDIR, ...given };
+}
+
+export function readLine(dialect: Dialect, transcript: Transcript, line: string, nowMs: number): void {
+  const event = tryParseJson(line);
+  if (isRecord(event)) dialect.read(transcript, event, nowMs);
+}
+
+/**
+ * The terminal event, the exit and whether the run was cancelled decide together. Exit codes alone mislead: Claude Code
+ * exits 0 when it is interrupted, and Codex exits 1 for everything.
+ */
+export function conclude(transcript: Transcript, exit: Exit, cancelled: boolean, nowMs: number): AgentReport {
+  const { verdict, trouble, usd, tokens, resetAtMs, acted, lastMessage } = transcript;
+  if (exit.startError !== undefined || exit.code === 126 || exit.code === 127) return cannotStart(describeExit(exit));
+  if (exit.stopped && cancelled) return { ...STOPPED, usd, tokens };
+
+  const silent = failure(
+    'transient',
+    'no_result',
+    `The program gave no result. ${describeExit({ ...exit, output: '' })}`,
+  );
+  const unclean = verdict?.outcome === 'succeeded' && exit.code !== 0;
+  const report = (exit.stopped ? trouble : undefined) ?? (unclean ? silent : verdict) ?? trouble ?? silent;
+  return {
+    ...report,
+    usd,
+    tokens,
+    result: lastMessage === undefined ? null : clip(lastMessage, 60_000),
+    retryAfterMs: report.outcome === 'throttled' && resetAtMs && resetAtMs > nowMs ? resetAtMs - nowMs : undefined,
+    untouched: !acted && report !== silent,
+  };
+}
+
+/** A line past the limit is dropped, so that memory stays bounded. No event that decides an outcome is that long. */
+function lineReader(onLine: (line: string) => void): (text: string) => void {
+  let partial: string | undefined = '';
+  return (text) => {
+    for (const [index, piece] of text.split('\n').entries()) {
+      if (index > 0) {
+        if (partial) onLine(partial);
+        partial = '';
+      }
+      partial = partial === undefined || partial.length + piece.length > MAX_LINE_LENGTH ? undefined : partial + piece;
+    }
+  };
+}
+
+/** Events come from a program that changes from release to release, so each field is read with care. */
+export function field(value: unknown, ...path: string[]): unknown {
+  return path.reduce((inner, key) => (isRecord(inner) ? inner[key] : undefined), value);
+}
+
+export function textAt(value: unknown, ...path: string[]): string | undefined {
+  const found = field(value, ...path);
+  return typeof found === 'string' ? found : undefined;
+}
+
+export function numberAt(value: unknown, ...path: string[]): number | undefined {
+  const found = field(value, ...path);
+  return typeof found === 'number' && found >= 0 && found < 1e12 ? found : undefined;
+}

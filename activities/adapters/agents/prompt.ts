@@ -1,0 +1,32 @@
+import type { AgentRequest } from './agent.js';
+
+const UNATTENDED = 'You are working unattended: nobody can answer a question, so decide for yourself and finish.';
+const JOB_RULES = [UNATTENDED, 'Your last message is the result.'];
+const CODE_RULES = [
+  UNATTENDED,
+  'Edit the files in the current folder. Do not commit, push or switch branches; Yardmaster commits what you leave.',
+  'The checks run afterwards on a clean checkout, where ignored files do not exist.',
+  'Do not remove or weaken tests or checks to make them pass, and put no secret in a file.',
+];
+
+/** A request as prose, for agents that are driven by a model. */
+export function renderPrompt({ prompt, type, payload, plan, feedback }: AgentRequest): string {
+  const list = (items: readonly string[]): string => items.map((item) => `- ${item}`).join('\n');
+  const data = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value, null, 2));
+  const sections: [heading: string, body: string | false | null][] = [
+    ['Task', prompt ?? `${plan.title} (a task of type ${type ?? 'job'})`],
+    ['Input', payload !== null && data(payload)],
+    ['Context', plan.context],
+    ['See also', list([...(plan.url === null ? [] : [plan.url]), ...plan.contextRefs])],
+    ['Constraints', plan.constraints !== null && data(plan.constraints)],
+    ['Done when', list(plan.criteria)],
+    ['Paths to leave alone unless the task needs them', list(plan.protected)],
+    [
+      'Earlier work',
+      plan.resumed && 'The last commit holds earlier work on this task (see `git show`). Go on from it.',
+    ],
+    ['Feedback to address', feedback],
+    ['Ground rules', list(plan.repo === null ? JOB_RULES : CODE_RULES)],
+  ];
+  return `${sections.flatMap(([heading, body]) => (body ? [`# ${heading}\n\n${body}`] : [])).join('\n\n')}\n`;
+}

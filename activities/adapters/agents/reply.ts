@@ -1,0 +1,44 @@
+import { z } from 'zod';
+import { toMs } from '../../../core/duration.js';
+import { type Json, nestsDeeperThan } from '../../../core/json.js';
+import { describeFault, duration, parseWith } from '../../../core/schemas/common.js';
+import { MAX_DEPTH } from '../../../core/schemas/task.js';
+import { type AgentReport, failure } from './agent.js';
+
+/** A result travels in the task's history. */
+export const MAX_REPLY_BYTES = 256 * 1024;
+
+export const TOO_LARGE: AgentReport = failure(
+  'permanent',
+  'result_too_large',
+  `The result is over 256 KB or ${MAX_DEPTH} levels deep. Store it elsewhere and return where it is.`,
+);
+
+const amount = z.number().min(0).max(1e12).nullish();
+const replySchema = z.object({
+  result: z.custom<Json>().optional(),
+  costUsd: amount,
+  tokens: amount,
+  outcome: z.enum(['succeeded', 'throttled']).optional(),
+  retryAfter: duration.nullish(),
+});
+
+/** Adds what a `command` or `http` agent said of its run to what its exit code or status says. */
+export function withReply(report: AgentReport, reply: unknown): AgentReport {
+  const succeeded = report.outcome === 'succeeded';
+  if (nestsDeeperThan(reply, MAX_DEPTH)) return succeeded ? TOO_LARGE : report;
+  const { value, faults } = parseWith(replySchema, reply);
+  if (faults) {
+    // A reply that cannot be read is no evidence of success.
+    const message = `The agent's reply cannot be read: ${faults.map(describeFault).join('; ')}`;
+    return succeeded ? failure('transient', 'bad_reply', message) : report;
+  }
+  const said = {
+    result: value.result,
+    usd: value.costUsd ?? undefined,
+    tokens: value.tokens ?? undefined,
+    retryAfterMs: value.retryAfter ? toMs(value.retryAfter) : report.retryAfterMs,
+  };
+  if (value.outcome !== 'throttled' || report.outcome === 'cancelled') return { ...report, ...said };
+  return { ...failure('throttled', 'rate_limited', 'The agent has reached its limit.'), ...said, untouched: true };
+}

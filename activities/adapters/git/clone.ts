@@ -1,0 +1,170 @@
+import { existsSync } from 'node:fs';
+import { mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
+import { dirname, isAbsolute } from 'node:path';
+import { YardError } from '../../../core/errors.js';
+import type { Work } from '../../../core/evidence.js';
+import { safeName } from '../../../core/names.js';
+import type { RepoSettings } from '../../../core/schemas/config.js';
+import { Secrets } from '../secrets.js';
+import { Semaphore } from '../semaphore.js';
+import { fieldsOf, git, type GitOptions, type GitResult } from './git.js';
+
+export interface Merge {
+  tree: string;
+  /** Files of `tree` that hold conflict markers. */
+  conflicts: string[];
+}
+
+/**
+ * Yardmaster's private bare clone of one repository. It has no remote configured, so nothing that borrows its objects
+ * can push by accident.
+ */
+export class Clone {
+  /** Held while a delivery from this process is under way. The push's compare-and-swap guards against the others. */
+  readonly deliveries = new Semaphore(1);
+  private readonly fetches = new Semaphore(1);
+
+  constructor(
+    readonly dir: string,
+    private readonly pool: string,
+    readonly settings: RepoSettings,
+  ) {}
+
+  get url(): string {
+    return new Secrets().resolve(this.settings.url);
+  }
+
+  private get shares(): boolean {
+    return this.settings.shareWork ?? !isAbsolute(this.url);
+  }
+
+  async run(args: readonly string[], options?: Partial<GitOptions>): Promise<GitResult> {
+    if (!existsSync(this.dir)) await this.create();
+    return git([`--git-dir=${this.dir}`, ...args], { cwd: this.dir, ...options });
+  }
+
+  async read(args: readonly string[], options?: Partial<GitOptions>): Promise<string> {
+    return (await this.run(args, options)).stdout.trim();
+  }
+
+  /** Made aside and moved into place, as another worker may be doing the same. */
+  private async create(): Promise<void> {
+    await mkdir(dirname(this.dir), { recursive: true });
+    const draft = await mkdtemp(`${this.dir}.new-`);
+    await git(['init', '--quiet', '--bare', '--template='], { cwd: draft });
+    await rename(draft, this.dir).catch(() => rm(draft, { recursive: true }));
+  }
+
+  /** The commit at which a branch of the remote stands now. */
+  async fetchBranch(branch: string): Promise<string> {
+    const local = `refs/bases/${safeName(branch.replaceAll('/', '+'))}`;
+    // A second try, because another worker with this data folder may have held the ref's lock.
+    const fetch = (): Promise<void> => this.fetch(`+refs/heads/${branch}:${local}`);
+    await fetch().catch(fetch);
+    return this.read(['rev-parse', local]);
+  }
+
+  private async fetch(refspec: string): Promise<void> {
+    const args = [
+      'fetch',
+      '--quiet',
+      '--no-tags',
+      '--no-write-fetch-head',
+      '--no-recurse-submodules',
+      this.url,
+      refspec,
+    ];
+    await this.fetches.run(() => this.run(args));
+  }
+
+  /** The remote's refs under a name, with their commits. */
+  async remoteRefs(pattern: string): Promise<Map<string, string>> {
+    const lines = (await this.read(['ls-remote', '--refs', this.url, pattern])).split('\n').filter(Boolean);
+    return new Map(lines.map((line) => [line.slice(line.indexOf('\t') + 1), line.slice(0, line.indexOf('\t'))]));
+  }
+
+  refOf(task: string, key: string): string {
+    return `refs/yardmaster/${this.pool}/${safeName(task)}/${key}`;
+  }
+
+  async commit(tree: string, parents: readonly string[], message: string): Promise<string> {
+    const args = ['commit-tree', '--no-gpg-sign', tree, ...parents.flatMap((parent) => ['-p', parent])];
+    return this.read(args, { stdin: `${message.replaceAll('\0', '')}\n` });
+  }
+
+  /** Puts work under its attempt's own ref, which no other attempt writes. */
+  async keep(task: string, work: Work): Promise<Work> {
+    await this.run(['update-ref', this.refOf(task, work.key), work.commit]);
+    return work;
+  }
+
+  /** Lets other machines reach the work. If the remote will not have it, this machine still does. */
+  async share(task: string, { commit, key }: Work): Promise<void> {
+    if (!this.shares) return;
+    await this.run(['push', '--quiet', '--force', this.url, `${commit}:${this.refOf(task, key)}`]).catch(
+      () => undefined,
+    );
+  }
+
+  /** The last checkpoint of an attempt, made here or on another machine. */
+  async findWork(task: string, key: string): Promise<Work | undefined> {
+    const ref = this.refOf(task, key);
+    const local = (): Promise<string> => this.read(['for-each-ref', '--format=%(objectname) %(parent)', ref]);
+    if (!(await local()) && this.shares && (await this.remoteRefs(ref)).has(ref)) await this.fetch(`+${ref}:${ref}`);
+    const [commit, base] = (await local()).split(' ');
+    return commit && base ? { commit, base, key } : undefined;
+  }
+
+  /** Makes sure that this clone has the commit. */
+  async obtain(task: string, { commit, key }: Work): Promise<void> {
+    const has = async (): Promise<boolean> => (await this.run(['cat-file', '-e', commit], { allow: [1] })).code === 0;
+    if (await has()) return;
+    // By id, which also finds work that has been delivered and has lost its ref.
+    await this.fetch(`+${commit}:${this.refOf(task, key)}`).catch(() => this.findWork(task, key));
+    if (await has()) return;
+    throw new YardError(
+      'work_missing',
+      `Commit ${commit} is neither on this machine nor on the remote. See shareWork.`,
+    );
+  }
+
+  async isEmpty({ commit, base }: Work): Promise<boolean> {
+    return this.sameTree(commit, base);
+  }
+
+  async sameTree(a: string, b: string): Promise<boolean> {
+    const [first, second] = (await this.read(['rev-parse', `${a}^{tree}`, `${b}^{tree}`])).split('\n');
+    return first === second;
+  }
+
+  async isAncestor(ancestor: string, of: string): Promise<boolean> {
+    return (await this.run(['merge-base', '--is-ancestor', ancestor, of], { allow: [1] })).code === 0;
+  }
+
+  /** Applies the work's own change, and nothing else from its history, to another base. */
+  async merge(work: Work, onto: string): Promise<Merge> {
+    const side = await this.commit(`${onto}^{tree}`, [work.base], 'The base, as a sibling of the work');
+    const args = ['merge-tree', '--write-tree', '--name-only', '--no-messages', '-z', side, work.commit];
+    const [tree = '', ...conflicts] = fieldsOf((await this.run(args, { allow: [1] })).stdout);
+    return { tree, conflicts: conflicts.filter(Boolean) };
+  }
+
+  /** The same work as one commit on another base. The original is left as it is. */
+  async rebase(task: string, work: Work, base: string, { tree }: Merge): Promise<Work> {
+    const commit = await this.commit(tree, [base], await this.read(['log', '-1', '--format=%B', work.commit]));
+    return this.keep(task, { commit, base, key: `rebased-${commit.slice(0, 12)}` });
+  }
+
+  /** Takes a task's refs off the remote. Work that was not delivered stays reachable here. */
+  async release(task: string, delivered: boolean): Promise<void> {
+    const all = this.refOf(task, '*');
+    const shared = this.shares ? [...(await this.remoteRefs(all)).keys()] : [];
+    if (shared.length > 0) {
+      if (!delivered) await this.fetch(`+${all}:${all}`);
+      await this.run(['push', '--quiet', '--delete', this.url, ...shared]);
+    }
+    if (!delivered) return;
+    const deletions = await this.run(['for-each-ref', '--format=delete %(refname)', all]);
+    await this.run(['update-ref', '--stdin'], { stdin: deletions.stdout });
+  }
+}

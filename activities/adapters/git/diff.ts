@@ -1,0 +1,56 @@
+import type { FileChange, Work } from '../../../core/evidence.js';
+import type { ChangedFile } from '../../../core/review.js';
+import type { Clone } from './clone.js';
+import { fieldsOf, type GitResult } from './git.js';
+
+export const MAX_DIFF_BYTES = 20 * 2 ** 20;
+
+/** Plumbing, so that the user's settings for `git diff` change nothing. */
+function diffTree(clone: Clone, { base, commit }: Work, options: readonly string[]): Promise<GitResult> {
+  return clone.run(['diff-tree', '-r', ...options, base, commit], { maxBytes: MAX_DIFF_BYTES });
+}
+
+export function patchOf(clone: Clone, work: Work): Promise<GitResult> {
+  return diffTree(clone, work, ['--patch', '--find-renames']);
+}
+
+/** `complete` is false if the change is too large for all of its lines to be read. */
+export async function changedFiles(clone: Clone, work: Work): Promise<{ files: ChangedFile[]; complete: boolean }> {
+  const [statuses, counts, gone, patch] = await Promise.all([
+    diffTree(clone, work, ['-z', '--name-status']),
+    diffTree(clone, work, ['-z', '--numstat']),
+    diffTree(clone, work, ['-z', '--name-only', '--find-renames', '--diff-filter=D']),
+    // As text, or one NUL byte would hide a file from the scan for secrets.
+    diffTree(clone, work, ['--patch', '--unified=0', '--text']),
+  ]);
+  const letters = fieldsOf(statuses.stdout).filter((_, index) => index % 2 === 0);
+  const deleted = new Set(fieldsOf(gone.stdout));
+  const sections = `\n${patch.stdout}`.split('\ndiff --git ').slice(1);
+
+  // All four list the files in the same order.
+  const files = fieldsOf(counts.stdout).map((entry, index): ChangedFile => {
+    const [added, removed, ...name] = entry.split('\t');
+    const path = name.join('\t');
+    const letter = letters[index];
+    const status: FileChange['status'] = letter === 'A' ? 'added' : letter === 'D' ? 'deleted' : 'modified';
+    // A file that becomes a link, or the reverse, has two sections.
+    const lines = sections.splice(0, letter === 'T' ? 2 : 1).flatMap(hunkLines);
+    const marked = (sign: string): string[] =>
+      lines.filter((line) => line.startsWith(sign)).map((line) => line.slice(1));
+    return {
+      path,
+      status,
+      added: Number(added) || 0,
+      removed: Number(removed) || 0,
+      moved: status === 'deleted' && !deleted.has(path),
+      addedLines: marked('+'),
+      removedLines: marked('-'),
+    };
+  });
+  return { files, complete: !patch.truncated };
+}
+
+function hunkLines(section: string): string[] {
+  const start = section.indexOf('\n@@ ');
+  return start < 0 ? [] : section.slice(start).split('\n');
+}

@@ -1,0 +1,80 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { MINUTE } from '../../../core/duration.js';
+import { messageOf, YardError } from '../../../core/errors.js';
+import { tail } from '../../../core/text.js';
+
+/** `merge-tree --write-tree` came with this version. */
+export const MIN_GIT_VERSION = '2.38';
+
+export interface GitOptions {
+  cwd: string;
+  env?: Record<string, string>;
+  stdin?: string;
+  /** Exit codes other than 0 that are answers, not failures. */
+  allow?: readonly number[];
+  /** Output past this is dropped, and `truncated` is set. */
+  maxBytes?: number;
+}
+
+export interface GitResult {
+  code: number;
+  stdout: string;
+  stderr: string;
+  truncated: boolean;
+}
+
+/** Set when Yardmaster is started from a git hook, where they would point every command at the wrong repository. */
+const LOCATING = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|NAMESPACE|PREFIX)$/;
+const IDENTITY = {
+  GIT_AUTHOR_NAME: 'Yardmaster',
+  GIT_AUTHOR_EMAIL: 'yardmaster@localhost',
+  GIT_COMMITTER_NAME: 'Yardmaster',
+  GIT_COMMITTER_EMAIL: 'yardmaster@localhost',
+};
+const SETTINGS = [
+  'core.hooksPath=/dev/null',
+  'core.fsmonitor=false',
+  'core.packedRefsTimeout=10000',
+  'gc.auto=0',
+  'maintenance.auto=false',
+];
+
+/**
+ * Runs git with the worker's own credentials. It is detached and never cancelled: git that is killed halfway leaves
+ * lock files behind, perhaps in the user's repository.
+ */
+export async function git(args: readonly string[], options: GitOptions): Promise<GitResult> {
+  const { cwd, stdin, allow = [], maxBytes = 256 * 2 ** 20 } = options;
+  const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !LOCATING.test(name)));
+  const env = { ...IDENTITY, ...inherited, GIT_TERMINAL_PROMPT: '0', LC_ALL: 'C', ...options.env };
+  const settings = SETTINGS.flatMap((setting) => ['-c', setting]);
+  const child = spawn('git', [...settings, ...args], { cwd, env, detached: true, timeout: 30 * MINUTE });
+
+  const chunks: Buffer[] = [];
+  let [bytes, stderr] = [0, ''];
+  child.stdout.on('data', (chunk: Buffer) => {
+    if (bytes < maxBytes) chunks.push(chunk);
+    bytes += chunk.length;
+  });
+  child.stderr.setEncoding('utf8').on('data', (text: string) => (stderr = tail(stderr + text, 4000)));
+  child.stdin.on('error', () => undefined).end(stdin);
+  const [code]: (number | null)[] = await once(child, 'close').catch((error: unknown) => {
+    throw new YardError('git_failed', `Cannot run git in ${cwd}: ${messageOf(error)}`);
+  });
+
+  stderr = withoutCredentials(stderr).trim();
+  if (typeof code !== 'number' || (code !== 0 && !allow.includes(code))) {
+    throw new YardError('git_failed', `git ${args.find((arg) => /^[a-z][a-z-]*$/.test(arg))} failed: ${stderr}`);
+  }
+  return { code, stdout: Buffer.concat(chunks).toString(), stderr, truncated: bytes > maxBytes };
+}
+
+export function withoutCredentials(text: string): string {
+  return text.replace(/(https?:\/\/)[^\s/@]+@/g, '$1');
+}
+
+/** Splits the output of a command that was given `-z`. */
+export function fieldsOf(output: string): string[] {
+  return output.split('\0').slice(0, -1);
+}

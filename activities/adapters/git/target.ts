@@ -1,0 +1,85 @@
+/** The user's side of a delivery: the repository that is pushed to. */
+import { isAbsolute } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { YardError } from '../../../core/errors.js';
+import type { Work } from '../../../core/evidence.js';
+import type { Clone } from './clone.js';
+import { fieldsOf, git, withoutCredentials } from './git.js';
+
+/** A working tree that has the branch checked out, and the uncommitted files that keep it from being moved. */
+export interface Obstruction {
+  checkout: string;
+  paths: string[];
+}
+
+function localPathOf(url: string): string | undefined {
+  if (url.startsWith('file://')) return fileURLToPath(url);
+  return isAbsolute(url) ? url : undefined;
+}
+
+export async function findObstruction(clone: Clone, branch: string, work: Work): Promise<Obstruction | undefined> {
+  const repository = localPathOf(clone.url);
+  if (repository === undefined) return undefined;
+  const worktrees = (await git(['worktree', 'list', '--porcelain', '-z'], { cwd: repository })).stdout.split('\0\0');
+  const entry = worktrees
+    .map((text) => text.split('\0'))
+    .find((lines) => lines.includes(`branch refs/heads/${branch}`));
+  const checkout = entry?.[0]?.slice('worktree '.length);
+  if (checkout === undefined) return undefined;
+
+  const status = [
+    '--no-optional-locks',
+    'status',
+    '--porcelain',
+    '-z',
+    '--no-renames',
+    '--untracked-files=all',
+    '--ignore-submodules',
+  ];
+  const dirty = fieldsOf((await git(status, { cwd: checkout })).stdout);
+  const incoming = new Set(
+    fieldsOf((await clone.run(['diff-tree', '-r', '-z', '--name-only', work.base, work.commit])).stdout),
+  );
+  // An untracked file is in the way only where the work would overwrite it.
+  const paths = dirty
+    .filter((line) => !line.startsWith('??') || incoming.has(line.slice(3)))
+    .map((line) => line.slice(3));
+  return paths.length > 0 ? { checkout, paths: paths.slice(0, 20) } : undefined;
+}
+
+/**
+ * Moves a branch from `expected` (empty if it must not exist) to `commit`. Returns the remote's words if it refuses,
+ * and throws if it cannot be reached. A local repository's working tree moves with its branch.
+ */
+export async function compareAndSwap(
+  clone: Clone,
+  branch: string,
+  expected: string,
+  commit: string,
+): Promise<string | undefined> {
+  const ref = `refs/heads/${branch}`;
+  const local =
+    localPathOf(clone.url) === undefined
+      ? []
+      : ['--receive-pack=git -c receive.denyCurrentBranch=updateInstead receive-pack'];
+  const args = [
+    'push',
+    '--porcelain',
+    ...local,
+    `--force-with-lease=${ref}:${expected}`,
+    clone.url,
+    `${commit}:${ref}`,
+  ];
+  const { code, stdout, stderr } = await clone.run(args, { allow: [1] });
+  if (code === 0) return undefined;
+  const verdict = stdout
+    .split('\n')
+    .find((line) => line.startsWith('!'))
+    ?.split('\t')[2];
+  if (verdict === undefined) throw new YardError('git_failed', `git push failed: ${stderr}`);
+  const remarks = stderr
+    .split('\n')
+    .filter((line) => line.startsWith('remote:'))
+    .map((line) => line.trim());
+  return withoutCredentials([`The push to ${branch} was refused: ${verdict}`, ...remarks].join('\n'));
+}

@@ -1,0 +1,92 @@
+import { spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { messageOf } from '../../../core/errors.js';
+import { tail } from '../../../core/text.js';
+import type { Secrets } from '../secrets.js';
+import { TAG_VARIABLE } from './table.js';
+import { endTree, GRACE_MS } from './tree.js';
+
+export interface ProcessSpec {
+  argv: readonly string[];
+  cwd: string;
+  env: Record<string, string>;
+  /** Says on whose behalf it runs. See `Machine.tagFor`. */
+  tag: string;
+  secrets: Secrets;
+  signal: AbortSignal;
+  stdin?: string;
+  stopSignal?: NodeJS.Signals;
+  /** Both streams, with secrets masked. */
+  onOutput?: (text: string) => void;
+  /** Unmasked, for a parser: a mask could break the syntax. */
+  onStdout?: (text: string) => void;
+}
+
+export interface Exit {
+  code: number | null;
+  signal: NodeJS.Signals | null;
+  /** It was still running when the abort signal fired. Its exit code then means nothing. */
+  stopped: boolean;
+  startError?: string;
+  /** The ends of its output and of its standard error alone, masked. */
+  output: string;
+  stderr: string;
+}
+
+const TAIL_LENGTH = 4000;
+const PIPE_PATIENCE_MS = 1000;
+
+/** Runs a program to its end. When this returns, the program and all that it started are gone. */
+export async function runProcess(spec: ProcessSpec): Promise<Exit> {
+  const exit: Exit = { code: null, signal: null, stopped: spec.signal.aborted, output: '', stderr: '' };
+  if (exit.stopped) return exit;
+  const [program = '', ...args] = spec.argv;
+  const tag = `${spec.tag}/${randomUUID()}`;
+  let child;
+  try {
+    child = spawn(program, args, { cwd: spec.cwd, env: { ...spec.env, [TAG_VARIABLE]: tag }, detached: true });
+    if (child.pid === undefined) await once(child, 'spawn');
+  } catch (error) {
+    return { ...exit, startError: messageOf(error) };
+  }
+
+  const maskers = (['stdout', 'stderr'] as const).map((name) => {
+    const masker = spec.secrets.stream((text) => {
+      exit.output = tail(exit.output + text, TAIL_LENGTH);
+      if (name === 'stderr') exit.stderr = tail(exit.stderr + text, TAIL_LENGTH);
+      spec.onOutput?.(text);
+    });
+    child[name].setEncoding('utf8').on('data', masker.write);
+    return masker;
+  });
+  if (spec.onStdout) child.stdout.on('data', spec.onStdout);
+  // A program need not read its input.
+  child.stdin.on('error', () => undefined).end(spec.stdin);
+
+  const tree = { root: child.pid, hasTag: (other: string) => other === tag };
+  let stopping: Promise<void> | undefined;
+  const stop = (): void => {
+    exit.stopped = true;
+    stopping = endTree(tree, GRACE_MS, spec.stopSignal);
+  };
+  spec.signal.addEventListener('abort', stop, { once: true });
+  const closed = new Promise((resolve) => child.once('close', resolve));
+  [exit.code, exit.signal] = await once(child, 'exit');
+  spec.signal.removeEventListener('abort', stop);
+  await (stopping ?? endTree(tree));
+
+  // Only a process that escaped can still hold the pipes open.
+  const patience = setTimeout(() => child.stdio.forEach((stream) => stream?.destroy()), PIPE_PATIENCE_MS);
+  await closed;
+  clearTimeout(patience);
+  for (const masker of maskers) masker.end();
+  return exit;
+}
+
+export function describeExit({ code, signal, startError, stderr, output }: Exit): string {
+  if (startError !== undefined) return `It could not start: ${startError}`;
+  const how = code === null ? `It was ended by ${signal ?? 'a timeout'}` : `It exited with ${code}`;
+  const said = tail((stderr.trim() || output).trim(), 1200);
+  return said ? `${how}: ${said}` : `${how}.`;
+}

@@ -1,0 +1,42 @@
+import type { Assignment } from '../../core/assignment.js';
+import { titleOf } from '../../core/view.js';
+import type { AgentRequest } from '../adapters/agents/agent.js';
+
+export interface Circumstances {
+  pool: string;
+  attempt: number;
+  resumed: boolean;
+  /** What went wrong while the worktree was prepared, if the agent can mend it. */
+  warning?: string;
+}
+
+export function requestFor(assignment: Assignment, { pool, attempt, resumed, warning }: Circumstances): AgentRequest {
+  const { task, plan, round, previous, grant } = assignment;
+  // A spent quota or a lost worker is nothing that the next agent could do better.
+  const lastFailure = previous?.outcome === 'transient' || previous?.outcome === 'permanent' ? previous.error : null;
+  const feedback = [assignment.feedback, lastFailure && `The last attempt failed. ${lastFailure.message}`, warning];
+  return {
+    version: 1,
+    id: task.id,
+    type: task.type ?? null,
+    prompt: task.prompt ?? null,
+    payload: task.payload ?? null,
+    attempt,
+    agent: grant.agent,
+    idempotencyKey: `${pool}/${task.id}${round > 1 ? `/round-${round}` : ''}`,
+    plan: {
+      title: titleOf(task),
+      url: task.url ?? null,
+      repo: task.repo ?? null,
+      round,
+      criteria: plan.criteria,
+      context: plan.context,
+      contextRefs: task.contextRefs ?? [],
+      constraints: task.constraints ?? null,
+      protected: plan.repo?.protected ?? [],
+      resumed,
+      lastFailure,
+    },
+    feedback: feedback.filter(Boolean).join('\n\n') || null,
+  };
+}

@@ -1,0 +1,151 @@
+/** One attempt, from an empty folder to saved work and a report. */
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { cancellationDetails } from '@temporalio/activity';
+import type { Assignment, Running } from '../../core/assignment.js';
+import { toMs } from '../../core/duration.js';
+import { messageOf, YardError } from '../../core/errors.js';
+import type { Work } from '../../core/evidence.js';
+import type { AgentSettings } from '../../core/schemas/config.js';
+import { type AgentReport, failure, STOPPED } from '../adapters/agents/agent.js';
+import { createAgent } from '../adapters/agents/index.js';
+import { AttemptLog } from '../adapters/logs.js';
+import { Secrets } from '../adapters/secrets.js';
+import type { Semaphore } from '../adapters/semaphore.js';
+import type { Machine } from '../machine.js';
+import { abandonWorkspace, createWorkspace, reclaimWorkspace, removeWorkspace, sizeOnDisk } from '../workspace.js';
+import { type Checkout, checkOut } from './checkout.js';
+import { requestFor } from './request.js';
+import { Watchdog } from './watchdog.js';
+
+export interface AttemptSpec {
+  machine: Machine;
+  settings: AgentSettings;
+  slots: Semaphore;
+  assignment: Assignment;
+  running: Running;
+  signal: AbortSignal;
+}
+
+export interface AttemptEnd {
+  report: AgentReport;
+  work: Work | null;
+  /** How long the agent itself ran. */
+  timeMs: number;
+}
+
+/** Faults of the machine, which another agent may not share. */
+const AGENT_FAULTS = new Set(['secret_missing', 'repo_unknown']);
+
+/** Never throws: whatever goes wrong becomes the report, with secrets masked. */
+export async function runAttempt(spec: AttemptSpec): Promise<AttemptEnd> {
+  const { machine, assignment, signal } = spec;
+  const secrets = Secrets.of(machine.config);
+  const end: AttemptEnd = { report: { ...STOPPED, untouched: true }, work: null, timeMs: 0 };
+  try {
+    // The old agent is stopped, and its edits are saved, before another starts.
+    for (const key of assignment.unfinished) {
+      await reclaimWorkspace(machine, machine.workspaceOf(assignment.task.id, key)).catch(() => undefined);
+    }
+    await spec.slots.run(() => inWorkspace(spec, secrets, end), signal);
+  } catch (error) {
+    const code = error instanceof YardError ? error.code : 'internal_error';
+    const failed = failure(AGENT_FAULTS.has(code) ? 'unavailable' : 'transient', code, messageOf(error));
+    end.report = { ...end.report, ...(signal.aborted ? STOPPED : failed) };
+  }
+  const { error, result = null } = end.report;
+  const masked = {
+    error: error && { ...error, message: secrets.mask(error.message) },
+    result: secrets.maskJson(result),
+  };
+  return { ...end, report: { ...end.report, ...masked } };
+}
+
+/** Fills in `end` as it goes, so that what an agent has spent is known even if a later step throws. */
+async function inWorkspace(spec: AttemptSpec, secrets: Secrets, end: AttemptEnd): Promise<void> {
+  const { machine, settings, assignment, running, signal } = spec;
+  const { task, plan, tally } = assignment;
+  const scratch = machine.workspaceOf(task.id, running.key);
+  const log = new AttemptLog(machine.dirs.logs, task.id, running.key, machine.config.storage.logSize);
+  const context = {
+    cwd: join(scratch, 'tree'),
+    tag: machine.tagFor(scratch),
+    secrets,
+    signal,
+    onOutput: (text: string) => log.write(text),
+  };
+  let unsaved = false;
+  try {
+    await createWorkspace(machine, scratch);
+    const checkout =
+      plan.repo && (await checkOut(machine, assignment, plan.repo, running.key, { ...context, superseded }));
+    const { pool } = machine.config;
+    const request = requestFor(assignment, {
+      pool,
+      attempt: running.number,
+      resumed: checkout?.resumed ?? false,
+      warning: checkout?.warning,
+    });
+    signal.throwIfAborted();
+
+    const watchdog = new Watchdog(settings, assignment);
+    const finished = new AbortController();
+    const watching = checkpointUntil(finished.signal, machine, scratch, checkout, watchdog);
+    const startMs = Date.now();
+    unsaved = checkout !== null;
+    try {
+      const report = await createAgent(settings).run(request, {
+        ...context,
+        scratch,
+        signal: AbortSignal.any([signal, watchdog.signal]),
+        budgetUsd: plan.budget.usd === undefined ? undefined : plan.budget.usd - (tally.spend.usd ?? 0),
+        onOutput: (text) => {
+          watchdog.sawOutput();
+          log.write(text);
+        },
+      });
+      end.report = report.outcome === 'cancelled' && !signal.aborted ? { ...report, ...watchdog.verdict } : report;
+    } finally {
+      end.timeMs = Date.now() - startMs;
+      watchdog.stop();
+      finished.abort();
+      await watching;
+    }
+
+    if (checkout && end.report.error?.code !== 'worktree_too_large') end.work = await checkout.save();
+    unsaved = false;
+    const { denied } = end.report;
+    if (denied !== undefined && end.work && (await checkout?.isEmpty(end.work))) {
+      const message = `It changed nothing, and its permissions refused it: ${denied}.`;
+      end.report = { ...end.report, ...failure('permanent', 'permission_denied', message) };
+    }
+  } finally {
+    log.close();
+    // Edits that could not be saved stay on disk, where the janitor tries again.
+    await (unsaved ? abandonWorkspace(scratch) : removeWorkspace(scratch)).catch(() => undefined);
+  }
+}
+
+/** Temporal has given up on this attempt, and another may be running. */
+function superseded(): boolean {
+  const details = cancellationDetails();
+  return details !== undefined && (details.notFound || details.timedOut);
+}
+
+async function checkpointUntil(
+  finished: AbortSignal,
+  { config: { storage } }: Machine,
+  dir: string,
+  checkout: Checkout | null,
+  watchdog: Watchdog,
+): Promise<void> {
+  const intervalMs = Math.min(toMs(storage.checkpoint), 2 ** 31 - 1);
+  while (await sleep(intervalMs, true, { signal: finished }).catch(() => false)) {
+    if ((await sizeOnDisk(dir)) > storage.worktreeSize) {
+      watchdog.trip(failure('permanent', 'worktree_too_large', 'Its folder grew past storage.worktreeSize.'));
+      return;
+    }
+    // Files can vanish while git reads them. The next checkpoint will do.
+    await checkout?.save().catch(() => undefined);
+  }
+}

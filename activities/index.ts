@@ -1,0 +1,24 @@
+/** The activities of each task queue. Workflows import these as types only. */
+import type { Delivery } from './roles/delivery.js';
+import type { Implementer } from './roles/implementer.js';
+import type { Monitor } from './roles/monitor.js';
+import type { Notifier } from './roles/notifier.js';
+import type { Planner } from './roles/planner.js';
+import type { Recorder } from './roles/recorder.js';
+import type { Researcher } from './roles/researcher.js';
+import type { CodeReviewer, JobReviewer } from './roles/reviewer.js';
+import type { CodeTester, JobTester } from './roles/tester.js';
+
+/** On the control queue, as local activities: the roles that need no checkout. */
+export type ControlActivities = Planner & JobTester & JobReviewer & Researcher & Recorder;
+
+export type NotifyActivities = Notifier;
+
+/** On the orchestrator's own queue. */
+export type PoolActivities = Monitor & Planner & Recorder;
+
+/** On each agent's queue, served where the agent is installed. */
+export type AgentActivities = Implementer;
+
+/** On each repository's queue, served by every agent worker that has the repository. */
+export type RepoActivities = CodeTester & CodeReviewer & Delivery;

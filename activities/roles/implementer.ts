@@ -1,0 +1,123 @@
+import { Context } from '@temporalio/activity';
+import { ApplicationFailure } from '@temporalio/common';
+import {
+  type Assignment,
+  beginAttempt,
+  FAILURE,
+  lostAttempt,
+  NO_PROGRESS,
+  type Progress,
+  type Stint,
+} from '../../core/assignment.js';
+import { type Attempt, sequelOf, tallyWith } from '../../core/attempt.js';
+import { isoTime, toMs } from '../../core/duration.js';
+import { type Chunk, type LogRequest, SIGNAL } from '../../core/protocol.js';
+import type { AgentSettings } from '../../core/schemas/config.js';
+import { clip } from '../../core/text.js';
+import { type AgentReport, failure } from '../adapters/agents/agent.js';
+import { readLog } from '../adapters/logs.js';
+import { Semaphore } from '../adapters/semaphore.js';
+import { runAttempt } from '../attempt/run.js';
+import { journalled } from '../journal.js';
+import type { Machine } from '../machine.js';
+
+export interface Implementer {
+  /** Runs one attempt. It throws only to have Temporal retry it after a backoff; any other end is an answer. */
+  implement(assignment: Assignment): Promise<Stint>;
+  /** Tells the orchestrator which worker serves this agent. */
+  greet(): Promise<string>;
+  readLog(request: LogRequest): Promise<Chunk | null>;
+}
+
+export function createImplementer(machine: Machine, settings: AgentSettings): Implementer {
+  // A lease can be taken back a moment before its process hears of it. The next holder waits here for that moment.
+  const slots = new Semaphore(settings.capacity);
+
+  async function implement(assignment: Assignment): Promise<Stint> {
+    const context = Context.current();
+    const { grant, plan, task } = assignment;
+    const before = progressSoFar(assignment);
+    // A workflow that was reset replays a grant whose slot may have gone to another task since.
+    if (grant.run !== context.info.workflowExecution?.runId) return { ...before, result: null, workerStopping: false };
+
+    const tally = before.attempts.reduce(tallyWith, assignment.tally);
+    const previous = before.attempts.at(-1) ?? assignment.previous;
+    const saved = before.work ? { work: before.work, unfinished: [] } : {};
+    const running = beginAttempt(grant, previous, Date.now());
+    const underWay = (): Progress => ({ ...before, running: { ...running, seenAtMs: Date.now() } });
+    slots.limit = grant.capacity;
+
+    const { report, work, timeMs } = await journalled(
+      machine,
+      (signal) =>
+        runAttempt({
+          machine,
+          settings,
+          slots,
+          signal,
+          running,
+          assignment: { ...assignment, ...saved, tally, previous },
+        }),
+      underWay,
+    );
+    const workerStopping = context.cancellationDetails?.workerShutdown === true;
+    const { outcome, error } = report.outcome === 'cancelled' ? whyStopped(workerStopping) : report;
+    const attempt: Attempt = {
+      number: running.number,
+      key: running.key,
+      agent: grant.agent,
+      outcome,
+      error: error ? { code: error.code, message: clip(error.message, 1500) } : null,
+      startedAt: isoTime(running.startedAtMs),
+      endedAt: isoTime(Date.now()),
+      spend: { usd: report.usd ?? null, tokens: report.tokens ?? null, timeMs },
+      // A probe that finds the agent still broken says nothing about the task.
+      counted: outcome === 'transient' || outcome === 'permanent' || (outcome === 'unavailable' && !grant.probe),
+      mayHaveActed: !report.untouched,
+      retryAfterMs: report.retryAfterMs ?? null,
+      nextDelayMs: null,
+    };
+    const sequel = sequelOf(attempt, tally, plan, task.id);
+    if (sequel.kind === 'back-off') attempt.nextDelayMs = sequel.delayMs;
+    const progress: Progress = { attempts: [...before.attempts, attempt], running: null, work: work ?? before.work };
+
+    const mayRetryHere = !grant.oneAttempt && plan.idempotent && !context.cancellationSignal.aborted;
+    if (sequel.kind !== 'back-off' || sequel.delayMs > toMs(plan.retry.holdSlot) || !mayRetryHere) {
+      return { ...progress, result: report.result ?? null, workerStopping };
+    }
+    context.heartbeat(progress);
+    await tellTask(attempt);
+    const message = attempt.error?.message;
+    throw ApplicationFailure.create({
+      type: FAILURE.transient,
+      message,
+      details: [progress],
+      nextRetryDelay: sequel.delayMs,
+    });
+  }
+
+  return { implement, greet: async () => machine.id, readLog: (request) => readLog(machine.dirs.logs, request) };
+}
+
+/** What earlier tries of this activity left in their heartbeats. */
+function progressSoFar({ grant }: Assignment): Progress {
+  const progress: Progress = Context.current().info.heartbeatDetails ?? NO_PROGRESS;
+  if (!progress.running) return progress;
+  const error = { code: 'unreported', message: 'It failed, and its last report did not reach Temporal.' };
+  const lost = lostAttempt(progress.running, grant.agent, error, Date.now());
+  return { ...progress, running: null, attempts: [...progress.attempts, { ...lost, outcome: 'transient' }] };
+}
+
+function whyStopped(workerStopping: boolean): AgentReport {
+  return workerStopping
+    ? failure('cancelled', 'worker_stopped', 'Its worker was stopped. The edits so far are saved.')
+    : failure('cancelled', 'cancelled', 'It was cancelled.');
+}
+
+/** Only so that the attempt shows sooner. The heartbeat is what carries it for certain. */
+async function tellTask(attempt: Attempt): Promise<void> {
+  const { client, info } = Context.current();
+  if (!info.workflowExecution) return;
+  const task = client.workflow.getHandle(info.workflowExecution.workflowId, info.workflowExecution.runId);
+  await client.withDeadline(Date.now() + 2000, () => task.signal(SIGNAL.attempt, attempt)).catch(() => undefined);
+}

@@ -1,0 +1,125 @@
+import { getClient } from '@temporalio/activity';
+import { type Client, type WorkflowExecutionDescription, WorkflowNotFoundError } from '@temporalio/client';
+import { tsToMs } from '@temporalio/common';
+import { mapConcurrently } from '../../core/concurrency.js';
+import { SECOND } from '../../core/duration.js';
+import { agentQueue, taskWorkflowId, tasksQuery } from '../../core/names.js';
+import type { Survey } from '../../core/pool/reducer.js';
+import { type Sighting, surveyOf } from '../../core/pool/survey.js';
+import { QUERY } from '../../core/protocol.js';
+import type { Policy } from '../../core/schemas/policy.js';
+import type { Claim, Lease } from '../../core/ticket.js';
+import { taskMemoOf } from '../../core/view.js';
+import { heartbeating } from '../heartbeat.js';
+
+export interface Inspection {
+  dead: { lease: Lease; why: string }[];
+  /** Workers that have stopped asking for work. */
+  silent: string[];
+}
+
+export interface Monitor {
+  /** Any error but "no such workflow" fails the round, so a server that cannot be reached frees nothing. */
+  inspect(pool: { leases: Lease[]; served: { worker: string; agent: string }[] }): Promise<Inspection>;
+  survey(request: { exact: boolean; routing: Policy['routing'] }): Promise<Survey>;
+}
+
+const AT_ONCE = 8;
+/** A long poll lasts up to a minute, and a live worker then makes another. */
+const SILENT_AFTER_MS = 75 * SECOND;
+/** A release that is this late is not merely on its way. */
+const RELEASE_GRACE_MS = 30 * SECOND;
+const ACTIVITY_QUEUE = 2;
+
+export function createMonitor(pool: string): Monitor {
+  return {
+    inspect: ({ leases, served }) =>
+      heartbeating(async () => {
+        const client = getClient();
+        const verdicts = await mapConcurrently(leases, AT_ONCE, async (lease) => {
+          const why = await whyDead(client, pool, lease);
+          return why === undefined ? [] : [{ lease, why }];
+        });
+        const silent = await mapConcurrently(served, AT_ONCE, async ({ worker, agent }) => {
+          return (await isPolling(client, agentQueue(pool, agent), worker)) ? [] : [worker];
+        });
+        return { dead: verdicts.flat(), silent: silent.flat() };
+      }),
+
+    survey: ({ exact, routing }) =>
+      heartbeating(async (signal) => {
+        const client = getClient();
+        const sightings = new Map<string, Sighting | undefined>();
+        // A task can be too new for the index and yet hold a lease. By the second pass it is there.
+        for (let pass = 0; pass < (exact ? 2 : 1); pass++) {
+          const fresh = [...(await listOpenTasks(client, pool, exact))].filter(([id]) => !sightings.has(id));
+          await mapConcurrently(fresh, AT_ONCE, async ([id, listed]) => {
+            signal.throwIfAborted();
+            sightings.set(id, exact ? await askTask(client, id) : listed);
+          });
+        }
+        return surveyOf(
+          [...sightings.values()].filter((sighting) => sighting !== undefined),
+          routing,
+          exact,
+        );
+      }),
+  };
+}
+
+async function whyDead(client: Client, pool: string, lease: Lease): Promise<string | undefined> {
+  const holder = await describe(client, taskWorkflowId(pool, lease.task));
+  if (!holder) return 'its workflow is gone';
+  if (holder.status.name !== 'RUNNING') return `its workflow is ${holder.status.name.toLowerCase()}`;
+  if (holder.runId !== lease.run) return 'its workflow was reset or started anew';
+  const memo = taskMemoOf(holder.memo);
+  const movedOn = memo && (memo.claim?.ticket.serial ?? Infinity) > lease.serial;
+  const sinceMs = Math.max(lease.grantedAtMs, Date.parse(memo?.summary.updatedAt ?? ''));
+  return movedOn && Date.now() - sinceMs > RELEASE_GRACE_MS ? 'its task has moved on' : undefined;
+}
+
+async function isPolling(client: Client, queue: string, worker: string): Promise<boolean> {
+  const { pollers } = await client.workflowService.describeTaskQueue({
+    namespace: client.options.namespace,
+    taskQueue: { name: queue },
+    taskQueueType: ACTIVITY_QUEUE,
+  });
+  return pollers.some(({ identity, lastAccessTime }) => {
+    return identity === worker && lastAccessTime && Date.now() - tsToMs(lastAccessTime) < SILENT_AFTER_MS;
+  });
+}
+
+async function listOpenTasks(client: Client, pool: string, exact: boolean): Promise<Map<string, Sighting | undefined>> {
+  const statuses = exact ? '' : " AND YardStatus IN ('queued', 'awaiting-approval', 'escalated')";
+  const found = new Map<string, Sighting | undefined>();
+  for await (const { workflowId, runId, memo } of client.workflow.list({
+    query: `${tasksQuery(pool)} AND ExecutionStatus = 'Running'${statuses}`,
+  })) {
+    const known = taskMemoOf(memo);
+    const notDue = Date.parse(known?.summary.scheduledAt ?? '') > Date.now() && known?.summary.status === 'scheduled';
+    if (!notDue) found.set(workflowId, known && { ...known, run: runId });
+  }
+  return found;
+}
+
+/** The memo is exact unless the task has events, such as a grant, that it has yet to handle. A query waits for those. */
+async function askTask(client: Client, workflowId: string): Promise<Sighting | undefined> {
+  const task = await describe(client, workflowId);
+  const memo = taskMemoOf(task?.memo);
+  if (task?.status.name !== 'RUNNING' || !memo) return undefined;
+  if (!task.raw.pendingWorkflowTask) return { ...memo, run: task.runId };
+  const query = (): Promise<Claim | null> => client.workflow.getHandle(workflowId).query(QUERY.claim);
+  // A task that cannot answer cannot start an agent either, and must not keep the whole pool waiting.
+  const claim = await client.withDeadline(Date.now() + 15 * SECOND, query).catch(() => memo.claim);
+  return { ...memo, claim, run: task.runId };
+}
+
+function describe(client: Client, workflowId: string): Promise<WorkflowExecutionDescription | undefined> {
+  return client.workflow
+    .getHandle(workflowId)
+    .describe()
+    .catch((error: unknown) => {
+      if (error instanceof WorkflowNotFoundError) return undefined;
+      throw error;
+    });
+}

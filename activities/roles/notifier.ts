@@ -1,0 +1,67 @@
+import { dirname } from 'node:path';
+import { sha256 } from '../../core/digest.js';
+import { rootMessageOf } from '../../core/errors.js';
+import { orchestratorId, taskWorkflowId } from '../../core/names.js';
+import type { Alert } from '../../core/pool/alerts.js';
+import type { NotifierSettings } from '../../core/schemas/config.js';
+import type { Ledger } from '../../ledger/database.js';
+import { markNotified, wasNotified } from '../../ledger/notified.js';
+import { send } from '../adapters/notifiers.js';
+import { Secrets } from '../adapters/secrets.js';
+import { heartbeating } from '../heartbeat.js';
+import type { Machine } from '../machine.js';
+
+export interface Notifier {
+  /** Fails if any notifier did. A retry goes only to those that have not taken the alert. */
+  notify(alerts: Alert[]): Promise<void>;
+}
+
+const TIMEOUT_MS = 10_000;
+
+export function createNotifier(
+  machine: Machine,
+  ledger: Ledger,
+  linkTo: (workflowId: string) => string | null,
+): Notifier {
+  const { pool, notify: notifiers, file } = machine.config;
+  // An orchestrator that continues as new asks again while its first request may still be under way.
+  const underWay = new Map<string, Promise<void>>();
+
+  async function deliver(settings: NotifierSettings, notifier: string, alert: Alert, secrets: Secrets): Promise<void> {
+    if (await wasNotified(ledger, alert.id, notifier)) return;
+    const link = linkTo(alert.task === undefined ? orchestratorId(pool) : taskWorkflowId(pool, alert.task));
+    const context = {
+      cwd: dirname(file),
+      tag: machine.tagFor('notify'),
+      secrets,
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    };
+    await send(settings, { version: 1, pool, ...alert, link }, context);
+    await markNotified(ledger, alert.id, notifier);
+  }
+
+  async function tell(settings: NotifierSettings, index: number, alerts: Alert[]): Promise<string[]> {
+    const secrets = new Secrets();
+    const notifier = sha256(settings).slice(0, 16);
+    try {
+      for (const alert of alerts) {
+        const key = `${notifier} ${alert.id}`;
+        const delivery =
+          underWay.get(key) ?? deliver(settings, notifier, alert, secrets).finally(() => underWay.delete(key));
+        underWay.set(key, delivery);
+        await delivery;
+      }
+      return [];
+    } catch (error) {
+      return [`notify.${index} (${settings.kind}) failed: ${secrets.mask(rootMessageOf(error))}`];
+    }
+  }
+
+  return {
+    notify: (alerts) =>
+      heartbeating(async () => {
+        const failures = (await Promise.all(notifiers.map((settings, index) => tell(settings, index, alerts)))).flat();
+        if (failures.length > 0) throw new Error(failures.join('\n'));
+      }),
+  };
+}

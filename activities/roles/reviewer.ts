@@ -1,0 +1,90 @@
+import { gateDigest, type GateIdentity } from '../../core/digest.js';
+import type { Finding, Review } from '../../core/evidence.js';
+import type { Json } from '../../core/json.js';
+import type { Chunk, DiffRequest } from '../../core/protocol.js';
+import { type ChangedFile, reviewChange, statOf } from '../../core/review.js';
+import { listSome } from '../../core/text.js';
+import { changedFiles, patchOf } from '../adapters/git/diff.js';
+import { findSecrets, redactSecrets } from '../adapters/secret-scan.js';
+import { Secrets } from '../adapters/secrets.js';
+import { journalled } from '../journal.js';
+import type { Machine } from '../machine.js';
+import type { Subject } from './tester.js';
+
+export interface CodeReviewer {
+  /** `sentBack` is the commit of the round before, if there was one. */
+  review(subject: Subject & { gate: GateIdentity; sentBack: string | null }): Promise<Review>;
+  readDiff(request: DiffRequest): Promise<Chunk>;
+}
+
+export interface JobReviewer {
+  reviewJob(job: { result: Json; gate: GateIdentity; idempotent: boolean }): Promise<Review>;
+}
+
+const MAX_LISTED_FILES = 100;
+const DIFF_CHUNK_LENGTH = 250_000;
+
+export const jobReviewer: JobReviewer = {
+  async reviewJob({ result, gate, idempotent }) {
+    const message = 'The task is not idempotent, so a person looks at its result.';
+    const findings: Finding[] = idempotent ? [] : [{ rule: 'not_idempotent', effect: 'person', message }];
+    return { digest: gateDigest(gate, result), findings, files: [], stat: statOf([]) };
+  },
+};
+
+export function createCodeReviewer(machine: Machine): CodeReviewer {
+  return {
+    review: ({ task, repo, work, gate, sentBack }) =>
+      journalled(machine, async () => {
+        const clone = machine.clone(repo.name);
+        await clone.obtain(task, work);
+        const { files, complete } = await changedFiles(clone, work);
+        const findings = [...(await secretsIn(files, Secrets.of(machine.config))), ...reviewChange(files, repo)];
+        if (!complete) {
+          findings.push({
+            rule: 'not_scanned',
+            effect: 'person',
+            message: 'Is too large to be scanned whole for secrets.',
+          });
+        }
+        if (sentBack !== null && (await clone.sameTree(sentBack, work.commit).catch(() => false))) {
+          findings.push({ rule: 'unchanged', effect: 'risk', message: 'Is the same as the work that was sent back.' });
+        }
+        return {
+          digest: gateDigest(gate, work.commit),
+          findings,
+          files: files
+            .slice(0, MAX_LISTED_FILES)
+            .map(({ path, status, added, removed }) => ({ path, status, added, removed })),
+          stat: statOf(files),
+        };
+      }),
+
+    /** The text passes through a workflow's history, so secrets are taken out of it. */
+    async readDiff({ task, repo, work, offset }) {
+      if (![work.commit, work.base].every((id) => /^[0-9a-f]{40}$/.test(id)))
+        throw new Error('That is not a commit id.');
+      const clone = machine.clone(repo);
+      await clone.obtain(task, work);
+      const { stdout, truncated } = await patchOf(clone, work);
+      const patch =
+        Secrets.of(machine.config).mask(stdout) + (truncated ? '\n[yardmaster: the diff is cut here]\n' : '');
+      const limit = offset + DIFF_CHUNK_LENGTH;
+      const lineEnd = patch.lastIndexOf('\n', limit) + 1;
+      const end = limit >= patch.length ? patch.length : lineEnd > offset ? lineEnd : limit;
+      return { text: await redactSecrets(patch.slice(offset, end)), offset: end, more: end < patch.length };
+    },
+  };
+}
+
+async function secretsIn(files: readonly ChangedFile[], known: Secrets): Promise<Finding[]> {
+  const places: string[] = [];
+  for (const { path, addedLines, removedLines } of files.filter((file) => file.addedLines.length > 0)) {
+    const [added, removed] = [addedLines.join('\n'), removedLines.join('\n')];
+    // One that was on the line before the edit is not this change's doing.
+    const fresh = (await findSecrets(added, known)).filter(({ range }) => !removed.includes(added.slice(...range)));
+    if (fresh.length > 0) places.push(`${path} (${[...new Set(fresh.map(({ kind }) => kind))].join(', ')})`);
+  }
+  const message = `The change adds what looks like a secret: ${listSome(places)}. Take it out.`;
+  return places.length > 0 ? [{ rule: 'secret', effect: 'rework', message }] : [];
+}

@@ -1,0 +1,93 @@
+/** The folder in which one attempt or one run of the checks takes place. */
+import { execFile } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { toMs } from '../core/duration.js';
+import type { CheckResult } from '../core/evidence.js';
+import type { NamedRepo } from '../core/plan.js';
+import { Worktree } from './adapters/git/worktree.js';
+import { baseEnvironment } from './adapters/process/environment.js';
+import { describeExit, type ProcessSpec, runProcess } from './adapters/process/run.js';
+import { hasEnded, readHolder } from './adapters/process/table.js';
+import type { Machine } from './machine.js';
+
+const exec = promisify(execFile);
+
+export async function createWorkspace({ holder }: Machine, dir: string): Promise<void> {
+  await mkdir(join(dir, 'tree'), { recursive: true });
+  await writeFile(join(dir, 'holder.json'), JSON.stringify(holder));
+}
+
+/** Leaves a workspace to the janitor. */
+export async function abandonWorkspace(dir: string): Promise<void> {
+  await rm(join(dir, 'holder.json'), { force: true });
+}
+
+export function isInUse(dir: string): boolean {
+  const holder = readHolder(join(dir, 'holder.json'));
+  return holder !== undefined && !hasEnded(holder);
+}
+
+export async function removeWorkspace(dir: string): Promise<void> {
+  // Without its owner file, a folder that is only half removed is never taken for work.
+  await rm(join(dir, 'owner.json'), { force: true });
+  const remove = (): Promise<void> => rm(dir, { recursive: true, force: true, maxRetries: 2 });
+  // Some tools, Go among them, leave folders that cannot be written to.
+  await remove().catch(() => exec('chmod', ['-R', 'u+rwX', dir]).then(remove));
+}
+
+/** Clears away the workspace of an attempt that never ended in order. Its edits are saved first. */
+export async function reclaimWorkspace(machine: Machine, dir: string): Promise<void> {
+  if (!existsSync(dir)) return;
+  await machine.evict(dir);
+  const owner = await Worktree.ownerOf(dir);
+  if (owner) await new Worktree(machine.clone(owner.repo), dir).salvage(owner);
+  await removeWorkspace(dir);
+}
+
+export async function sizeOnDisk(dir: string): Promise<number> {
+  // du fails when a file goes away under it, and still prints the total.
+  const { stdout } = await exec('du', ['-sk', dir]).catch((error: { stdout?: string }) => error);
+  return (Number.parseInt(stdout ?? '', 10) || 0) * 1024;
+}
+
+export type ShellContext = Pick<ProcessSpec, 'cwd' | 'tag' | 'secrets' | 'signal' | 'onOutput'>;
+
+/** Runs a repository's `setup` or one of its `checks`. */
+export async function runShell(
+  machine: Machine,
+  repo: NamedRepo,
+  command: string,
+  context: ShellContext,
+): Promise<CheckResult> {
+  const env = {
+    ...baseEnvironment(),
+    CI: 'true',
+    ...context.secrets.resolveAll(machine.clone(repo.name).settings.env),
+  };
+  const overdue = new AbortController();
+  const cancelTimer = after(toMs(repo.checkTimeout), () => overdue.abort());
+  const startMs = Date.now();
+  const signal = AbortSignal.any([context.signal, overdue.signal]);
+  const exit = await runProcess({ ...context, argv: ['/bin/sh', '-c', command], env, signal }).finally(cancelTimer);
+  context.signal.throwIfAborted();
+
+  const passed = exit.code === 0 && !exit.stopped;
+  const how = exit.stopped
+    ? `It was stopped at checkTimeout, ${repo.checkTimeout}.`
+    : describeExit({ ...exit, output: '', stderr: '' });
+  return {
+    command,
+    passed,
+    durationMs: Date.now() - startMs,
+    output: passed ? '' : `${exit.output.trim()}\n${how}`.trim(),
+  };
+}
+
+/** A timer that can be cancelled. Node's own fires at once when it is set for more than 24 days. */
+export function after(ms: number, action: () => void): () => void {
+  const timer = setTimeout(action, Math.min(ms, 2 ** 31 - 1));
+  return () => clearTimeout(timer);
+}

@@ -1,0 +1,22 @@
+// The steps of `npm run build` that follow the compiler: the workflow bundle, and the JSON Schema for editors.
+import { chmodSync, writeFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
+import { z } from 'zod';
+import { configSchema } from '../dist/core/schemas/config.js';
+
+const dist = (path) => fileURLToPath(new URL(`../dist/${path}`, import.meta.url));
+
+const { code } = await bundleWorkflowCode({
+  workflowsPath: dist('workflows/index.js'),
+  payloadConverterPath: dist('workflows/payload-converter.js'),
+  logger: new DefaultLogger('WARN'),
+});
+if (code.includes('node_modules/zod/'))
+  throw new Error('zod is in the workflow bundle. Import only types from core/schemas.');
+writeFileSync(dist('workflow-bundle.js'), code);
+
+const schema = z.toJSONSchema(configSchema, { io: 'input', unrepresentable: 'any' });
+writeFileSync(dist('yardmaster.schema.json'), `${JSON.stringify({ title: 'yardmaster.yaml', ...schema }, null, 2)}\n`);
+
+chmodSync(dist('cli/main.js'), 0o755);

@@ -1,0 +1,53 @@
+import { upsertMemo } from '@temporalio/workflow';
+import type { Alert } from '../../core/pool/alerts.js';
+import { type PoolEvent, reduce } from '../../core/pool/reducer.js';
+import type { PoolState } from '../../core/pool/state.js';
+import { MEMO_KEY, type PoolMemo } from '../../core/protocol.js';
+import type { Trail } from '../trail.js';
+import type { Outbox } from './outbox.js';
+
+/** Feeds events to the reducer and hands each effect to whatever carries it out. It never waits. */
+export class Dispatcher {
+  /** Counters by which a duty can wait for the next event or tick. */
+  events = 0;
+  ticks = 0;
+  sweepWanted = false;
+
+  constructor(
+    readonly name: string,
+    readonly epoch: string,
+    readonly pool: PoolState,
+    readonly trail: Trail,
+    readonly outbox: Outbox,
+    /** Alerts that the notifiers have not taken yet. */
+    readonly alerts: Alert[],
+  ) {}
+
+  apply(event: PoolEvent): void {
+    this.events += 1;
+    if (event.kind === 'tick') this.ticks += 1;
+    for (const effect of reduce(this.pool, event, Date.now())) {
+      if (effect.kind === 'grant') this.outbox.add(effect);
+      else if (effect.kind === 'note') this.trail.note(effect.note);
+      else this.raise(effect.alert);
+    }
+    if (event.kind === 'policy') this.publishPolicy();
+  }
+
+  publishPolicy(): void {
+    const memo: PoolMemo = { format: 1, version: this.pool.version, policy: this.pool.policy };
+    upsertMemo({ [MEMO_KEY]: memo });
+  }
+
+  private raise(alert: Alert): void {
+    this.alerts.push(alert);
+    // A task records its own gates.
+    if (alert.kind === 'approval' || alert.kind === 'escalation') return;
+    this.trail.note({
+      role: 'monitor',
+      event: 'alert',
+      message: alert.message,
+      data: { id: alert.id, kind: alert.kind },
+    });
+  }
+}

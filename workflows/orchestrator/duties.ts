@@ -1,0 +1,160 @@
+/**
+ * What the orchestrator does beside routing. Each duty is a loop that reads what is to be done from the state, so one
+ * that is cut off by continue-as-new simply begins again in the next run. None of them can hold up a grant.
+ */
+import { type ActivityInterfaceFor, condition, proxyActivities, sleep } from '@temporalio/workflow';
+import type { AgentActivities, NotifyActivities, PoolActivities } from '../../activities/index.js';
+import { toMs } from '../../core/duration.js';
+import { rootMessageOf } from '../../core/errors.js';
+import { agentQueue, controlQueue } from '../../core/names.js';
+import type { Alert } from '../../core/pool/alerts.js';
+import { needsRefill } from '../../core/pool/queue.js';
+import { nextWakeMs } from '../../core/pool/routing.js';
+import { standingOf } from '../../core/pool/state.js';
+import type { Dispatcher } from './dispatcher.js';
+
+export function poolRoles(summary: string): ActivityInterfaceFor<PoolActivities> {
+  return proxyActivities<PoolActivities>({
+    summary,
+    startToCloseTimeout: '10m',
+    // These run in the control worker. When it is killed, the next one should not wait long to take over.
+    heartbeatTimeout: '4s',
+    retry: { initialInterval: '200ms', maximumInterval: '30s' },
+  });
+}
+
+/** An idle pool is looked at this many times less often, and the sweep comes round once in this many intervals. */
+const SLOW = 12;
+
+export function startDuties(dispatcher: Dispatcher): Promise<unknown> {
+  return Promise.all([monitor, survey, wake, greetWorkers, record, notify].map((duty) => duty(dispatcher)));
+}
+
+async function monitor(dispatcher: Dispatcher): Promise<never> {
+  const { pool } = dispatcher;
+  const busy = (): boolean => pool.leases.length > 0 || pool.queue.lanes.length > 0;
+  for (;;) {
+    const intervalMs = toMs(pool.policy.monitor.interval);
+    await sleep(intervalMs, { summary: 'Next round of the Monitor' });
+    if (!busy()) await condition(busy, intervalMs * (SLOW - 1), { summary: 'Next round of the Monitor, when idle' });
+
+    const workers = new Map(
+      pool.agents.flatMap(({ name, worker }) => (worker === null ? [] : [[worker, name] as const])),
+    );
+    const served = [...workers].map(([worker, agent]) => ({ worker, agent }));
+    const found = await poolRoles('Monitor: check leases and workers').inspect({ leases: pool.leases, served });
+    for (const { lease, why } of found.dead) dispatcher.apply({ kind: 'reclaim', lease, why });
+    for (const worker of found.silent) dispatcher.apply({ kind: 'worker-gone', worker });
+    dispatcher.apply({ kind: 'tick' });
+    // The holder of a dead lease may have been reset, and be waiting for a grant that it will not get otherwise.
+    if (found.dead.length > 0) dispatcher.sweepWanted = true;
+  }
+}
+
+/** Reads the tasks' own claims: all of them in a rebuild, and otherwise the tickets that were cut or lost. */
+async function survey(dispatcher: Dispatcher): Promise<never> {
+  const { pool } = dispatcher;
+  for (let wasCut = false; ;) {
+    const intervalMs = toMs(pool.policy.monitor.interval);
+    const due = (): boolean => pool.rebuilding || dispatcher.sweepWanted || needsRefill(pool.queue);
+    // A ticket that was cut during the last sweep may not have been in the visibility index yet.
+    if (!due()) await condition(due, wasCut ? intervalMs : intervalMs * SLOW, { summary: 'Next sweep' });
+
+    dispatcher.sweepWanted = false;
+    const exact = pool.rebuilding;
+    const roles = poolRoles(exact ? 'Monitor: read back leases' : 'Monitor: sweep for waiting tasks');
+    const found = await roles.survey({ exact, routing: pool.policy.routing });
+    wasCut = exact || pool.queue.lanes.some(({ cutAtRank }) => cutAtRank !== null);
+    dispatcher.apply({ kind: 'survey', survey: found });
+    if (needsRefill(pool.queue)) await sleep('250ms', { summary: 'Pause between sweeps' });
+  }
+}
+
+/** Ends rests and cooldowns on time. The timer is set again only when that time changes. */
+async function wake(dispatcher: Dispatcher): Promise<never> {
+  let known = { events: -1, atMs: undefined as number | undefined };
+  const nextMs = (): number | undefined => {
+    if (known.events !== dispatcher.events)
+      known = { events: dispatcher.events, atMs: nextWakeMs(dispatcher.pool, Date.now()) };
+    return known.atMs;
+  };
+  for (;;) {
+    const atMs = nextMs();
+    const changed = (): boolean => nextMs() !== atMs;
+    if (atMs === undefined) await condition(changed);
+    else if (!(await condition(changed, Math.max(1, atMs - Date.now()), { summary: 'A rest or cooldown ends' }))) {
+      dispatcher.apply({ kind: 'tick' });
+    }
+  }
+}
+
+/** Leaves a question on the queue of each agent that has no worker. The first worker to come answers it. */
+async function greetWorkers(dispatcher: Dispatcher): Promise<never> {
+  const asked = new Set<string>();
+  const unasked = (): string[] =>
+    dispatcher.pool.agents.filter(({ name, worker }) => worker === null && !asked.has(name)).map(({ name }) => name);
+  for (;;) {
+    await condition(() => unasked().length > 0);
+    for (const agent of unasked()) {
+      asked.add(agent);
+      void proxyActivities<AgentActivities>({
+        summary: `Monitor: wait for a worker of ${agent}`,
+        taskQueue: agentQueue(dispatcher.name, agent),
+        scheduleToStartTimeout: '1h',
+        startToCloseTimeout: '2s',
+        retry: { initialInterval: '200ms', maximumInterval: '1s' },
+      })
+        .greet()
+        .then(
+          (worker) => dispatcher.apply({ kind: 'worker-seen', agent, worker }),
+          () => undefined,
+        )
+        .finally(() => asked.delete(agent));
+    }
+  }
+}
+
+/** Saves the trail as it grows, and with it the standing. A standing that changed alone waits for the next tick. */
+async function record(dispatcher: Dispatcher): Promise<never> {
+  const { trail, pool, epoch } = dispatcher;
+  for (let saved = ''; ;) {
+    const { ticks } = dispatcher;
+    await condition(() => trail.state.unsaved.length > 0 || dispatcher.ticks !== ticks);
+    const standing = standingOf(pool);
+    const text = JSON.stringify(standing);
+    if (trail.state.unsaved.length === 0 && text === saved) continue;
+    await trail.flush((entries) => poolRoles('Ledger').recordPool({ epoch, entries, standing }));
+    saved = text;
+  }
+}
+
+const MAX_NOTIFYING = 200;
+
+/** Batches run side by side, on another queue than the Monitor's, so a dead notifier holds up nothing. */
+async function notify({ name, alerts, trail }: Dispatcher): Promise<never> {
+  const notifiers = proxyActivities<NotifyActivities>({
+    summary: 'Notify',
+    taskQueue: controlQueue(name),
+    startToCloseTimeout: '10m',
+    heartbeatTimeout: '10s',
+    retry: { initialInterval: '2s', maximumInterval: '2m', maximumAttempts: 8 },
+  });
+  const sending = new Set<Alert>();
+  let batches = 0;
+  for (;;) {
+    await condition(() => alerts.length > sending.size && batches < MAX_NOTIFYING);
+    const batch = alerts.filter((alert) => !sending.has(alert)).slice(0, 20);
+    for (const alert of batch) sending.add(alert);
+    batches += 1;
+    void notifiers
+      .notify(batch)
+      .catch((error: unknown) => {
+        const data = { alerts: batch.map(({ id }) => id) };
+        trail.note({ role: 'monitor', event: 'not-notified', message: rootMessageOf(error), data });
+      })
+      .finally(() => {
+        batches -= 1;
+        for (const alert of batch) if (sending.delete(alert)) alerts.splice(alerts.indexOf(alert), 1);
+      });
+  }
+}

@@ -1,0 +1,81 @@
+import { defineSignal, setHandler } from '@temporalio/workflow';
+import { DECISION_KINDS, type DecisionKind, describeValue, readDecision } from '../../core/decision.js';
+import type { Problem } from '../../core/errors.js';
+import { isRecord } from '../../core/json.js';
+import { TASK_ID } from '../../core/names.js';
+import { isClaim, isFarewell, isGateNotice, isOrder, isRelease } from '../../core/messages.js';
+import type { PoolEvent } from '../../core/pool/reducer.js';
+import { SIGNAL } from '../../core/protocol.js';
+import { DECISION_MEANING } from '../gate.js';
+import { idFor } from '../task/admit.js';
+import type { Trail } from '../trail.js';
+import type { Errand, Outbox } from './outbox.js';
+
+const MAX_SUBMIT_LENGTH = 8000;
+
+/** Sets the orchestrator's signal handlers. Each checks its message, never throws, and never waits. */
+export function listen(onEvent: (event: PoolEvent) => void, outbox: Outbox, trail: Trail): void {
+  const onErrand = (name: string, description: string, read: (message: unknown) => Errand | Problem): void => {
+    const handler = (message: unknown): void => {
+      const errand = read(message);
+      if ('kind' in errand) outbox.add(errand);
+      else trail.refuse(name, errand);
+    };
+    setHandler(defineSignal<[unknown]>(name), handler, { description });
+  };
+  const on = <T>(name: string, description: string, is: (m: unknown) => m is T, toEvent: (m: T) => PoolEvent): void => {
+    const handler = (message: unknown): void => {
+      if (is(message)) onEvent(toEvent(message));
+      else trail.refuse(name, { code: 'malformed_message', message: `That is not its form. ${description}` });
+    };
+    setHandler(defineSignal<[unknown]>(name), handler, { description });
+  };
+
+  onErrand(SIGNAL.submit, 'Start a task. Send { "repo": "NAME", "prompt": "…" }.', readSubmission);
+  for (const kind of DECISION_KINDS) {
+    const description = `${DECISION_MEANING[kind]}. Send { "task": "ID", "digest": "d…", "by": "your name", "note": "…" }.`;
+    onErrand(kind, description, (message) => readForward(kind, message));
+  }
+  on(
+    SIGNAL.order,
+    'Send { "action": "pause", "resume", "drain" or "rebuild", "agent": "NAME" (optional), "by": "your name" }.',
+    isOrder,
+    (order) => ({ kind: 'order', order }),
+  );
+  on(SIGNAL.claim, 'Internal: a task asks for a slot.', isClaim, (claim) => ({ kind: 'claim', claim }));
+  on(SIGNAL.release, 'Internal: a task gives its slot back.', isRelease, (release) => ({ kind: 'release', release }));
+  on(SIGNAL.gate, 'Internal: a gate opened or closed.', isGateNotice, ({ task, gate }) => ({
+    kind: 'gate',
+    task,
+    gate,
+  }));
+  on(SIGNAL.farewell, 'Internal: a worker is stopping.', isFarewell, ({ worker }) => ({ kind: 'worker-gone', worker }));
+  trail.refuseUnknownSignals();
+}
+
+/** The Planner checks the fields, in the task's own workflow. */
+function readSubmission(input: unknown): Errand | Problem {
+  if (!isRecord(input)) {
+    return {
+      code: 'invalid_task',
+      message: `The task is ${describeValue(input)}. Send { "repo": "NAME", "prompt": "…" }.`,
+    };
+  }
+  if (JSON.stringify(input).length > MAX_SUBMIT_LENGTH) {
+    const message = `This signal takes up to ${MAX_SUBMIT_LENGTH} characters. Use yardmaster submit for a larger task.`;
+    return { code: 'task_too_large', message };
+  }
+  return { kind: 'start', task: idFor(input), input };
+}
+
+function readForward(signal: DecisionKind, message: unknown): Errand | Problem {
+  const checked = readDecision(signal, message);
+  if ('refusal' in checked) return checked.refusal;
+  const task = isRecord(message) ? message.task : undefined;
+  if (typeof task === 'string' && TASK_ID.test(task))
+    return { kind: 'forward', task, signal, message: checked.decision };
+  return {
+    code: 'malformed_decision',
+    message: 'Sent to the orchestrator, a decision needs "task": the id of the task.',
+  };
+}

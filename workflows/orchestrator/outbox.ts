@@ -1,0 +1,54 @@
+import { getExternalWorkflowHandle, startChild } from '@temporalio/workflow';
+import type { DecisionKind } from '../../core/decision.js';
+import { taskWorkflowId } from '../../core/names.js';
+import { SIGNAL } from '../../core/protocol.js';
+import type { Grant } from '../../core/ticket.js';
+import { childTask } from '../task/admit.js';
+
+export type Errand =
+  | { kind: 'grant'; grant: Grant }
+  | { kind: 'forward'; task: string; signal: DecisionKind; message: object }
+  | { kind: 'start'; task: string; input: object };
+
+/** Temporal fails a workflow task that goes past 2,000 pending signals or children. */
+const MAX_IN_FLIGHT = 100;
+const MAX_CARRIED_BYTES = 64_000;
+
+/** The orchestrator's signals to tasks, and its starts of them. What has not gone out is carried to the next run. */
+export class Outbox {
+  inFlight = 0;
+
+  constructor(
+    private readonly pool: string,
+    readonly waiting: Errand[],
+  ) {}
+
+  add(errand: Errand): void {
+    this.waiting.push(errand);
+  }
+
+  get canSend(): boolean {
+    return this.waiting.length > 0 && this.inFlight < MAX_IN_FLIGHT;
+  }
+
+  get fitsInCarriedState(): boolean {
+    return JSON.stringify(this.waiting).length <= MAX_CARRIED_BYTES;
+  }
+
+  send(onFailure: (errand: Errand) => void): void {
+    for (const errand of this.waiting.splice(0, MAX_IN_FLIGHT - this.inFlight)) {
+      this.inFlight += 1;
+      void this.run(errand)
+        .catch(() => onFailure(errand))
+        .finally(() => (this.inFlight -= 1));
+    }
+  }
+
+  private async run(errand: Errand): Promise<void> {
+    const signal = (task: string, name: string, message: object): Promise<void> =>
+      getExternalWorkflowHandle(taskWorkflowId(this.pool, task)).signal(name, message);
+    if (errand.kind === 'grant') await signal(errand.grant.task, SIGNAL.grant, errand.grant);
+    else if (errand.kind === 'forward') await signal(errand.task, errand.signal, errand.message);
+    else await startChild('task', childTask(this.pool, errand.task, errand.input));
+  }
+}

@@ -1,0 +1,57 @@
+import { checksOf, isCodePlan } from '../../core/plan.js';
+import { listSome } from '../../core/text.js';
+import { repoRoles } from './roles.js';
+import type { Next, TaskRun } from './run.js';
+
+const AGAIN = { step: 'deliver' } as const;
+
+/** Lands the approved commit. A job has nothing to land: its result is the delivery. */
+export async function deliver(run: TaskRun): Promise<Next> {
+  const { record, task } = run;
+  const { view, trail, pool } = record;
+  if (task.repo === undefined) return { step: 'end', status: 'succeeded' };
+  await run.replan();
+  const { plan } = run;
+  if (!isCodePlan(plan) || !view.work) return run.repoRemoved(AGAIN);
+
+  const subject = { task: task.id, repo: plan.repo, work: view.work };
+  record.move('running', 'deliver', `its delivery, by a worker that has ${plan.repo.name}`);
+  // A cancel waits for the answer, because a push that went through cannot be called cancelled.
+  const options = {
+    summary: `Implementer: deliver by ${plan.repo.deliver}`,
+    cancellationType: 'WAIT_CANCELLATION_COMPLETED',
+  } as const;
+  const request = { ...subject, title: view.title, recheck: run.passed !== checksOf(plan.repo) };
+  const delivery = await record.during(repoRoles(pool, plan, options).deliver(request));
+
+  switch (delivery.kind) {
+    case 'delivered': {
+      const result = { commit: view.work.commit, branch: delivery.branch, head: delivery.head };
+      view.result = result;
+      const message = `Delivered ${result.commit.slice(0, 10)} to ${result.branch}, and read it back.`;
+      trail.note({ role: 'implementer', event: 'delivered', message, data: result });
+      return { step: 'end', status: 'succeeded' };
+    }
+    case 'blocked': {
+      const why = `${delivery.checkout} has ${plan.repo.branch} checked out, with uncommitted changes in ${listSome(delivery.paths)}`;
+      trail.note({ role: 'implementer', event: 'delivery-waits', message: `${why}.` });
+      record.move('running', 'deliver', `a clean working tree: ${why}. Commit or stash them`);
+      const waiter = repoRoles(pool, plan, {
+        summary: 'Wait for a clean working tree',
+        retry: { maximumInterval: '1m' },
+      });
+      await record.during(waiter.awaitCleanTarget(subject));
+      return AGAIN;
+    }
+    case 'rejected':
+      return { step: 'escalate', resume: AGAIN, problem: { code: 'push_rejected', message: delivery.message } };
+    case 'outdated':
+      view.work = delivery.work;
+      trail.note({
+        role: 'implementer',
+        event: 'not-delivered',
+        message: delivery.findings[0]?.message ?? 'Outdated.',
+      });
+      return { step: 'rework', findings: delivery.findings };
+  }
+}

@@ -1,0 +1,63 @@
+/** A task's page in the Web UI. Lists render well there; tables and long lines do not. */
+import { ANSWERS, type Gate } from '../../core/decision.js';
+import { formatMs } from '../../core/duration.js';
+import { describeStat, type Evidence } from '../../core/evidence.js';
+import { inline, jsonBlock, paragraphs, section } from '../../core/markdown.js';
+import { formatSpend } from '../../core/spend.js';
+import type { Refusal, TaskView } from '../../core/view.js';
+
+const MAX_FILES = 15;
+
+export function taskDetails(view: TaskView): string {
+  const { status, stage, waitingFor, gate, evidence, diagnosis, error, attempts } = view;
+  return paragraphs(
+    `## ${status}${stage === 'done' || gate ? '' : `: ${stage}`}`,
+    waitingFor && `Waiting for ${inline(waitingFor)}.`,
+    gate ? `**Risk ${gate.risk}.** ${inline(gate.reason, 600)}` : error && inline(error.message, 600),
+    gate && howToAnswer(gate),
+    diagnosis && section('Remedy', [inline(diagnosis.remedy)]),
+    refusalsSection(view.refusals),
+    status === 'succeeded' && view.result !== null && section('Result', [inline(JSON.stringify(view.result))]),
+    evidence && evidenceSections(evidence, view.id),
+    section(
+      'Attempts',
+      attempts.slice(-5).map(({ number, agent, outcome, error: failure, spend }) => {
+        const why = failure ? `: ${inline(failure.message, 160)}` : '';
+        return `${number} on ${inline(agent)}, ${outcome} in ${formatMs(spend.timeMs)}${why}`;
+      }),
+    ),
+    attempts.length > 0 && `In all: ${formatSpend(view.spend)}.`,
+  );
+}
+
+function howToAnswer({ kind, digest }: Gate): string {
+  const [usual, ...others] = ANSWERS[kind];
+  return paragraphs(
+    `Choose More Actions, Send a Signal, **${usual}**, and paste:`,
+    jsonBlock({ digest, by: 'your name', note: '' }),
+    `The same object serves for ${others.map((other) => `**${other}**`).join(' and ')}.`,
+  );
+}
+
+function evidenceSections({ checks, files, stat, commit }: Evidence, task: string): string {
+  const listed = files
+    .slice(0, MAX_FILES)
+    .map(({ path, added, removed }) => `${inline(path, 120)} +${added} -${removed}`);
+  const unlisted = stat.files > listed.length ? [`and ${stat.files - listed.length} more`] : [];
+  return paragraphs(
+    section(
+      'Checks',
+      checks.slice(0, 20).map(({ passed, command }) => `${passed ? 'passed' : '**failed**'}: ${inline(command, 120)}`),
+    ),
+    commit && section(`Commit ${commit.slice(0, 10)}: ${describeStat(stat)}`, [...listed, ...unlisted]),
+    commit && `For the whole change, run \`yardmaster diff ${task}\``,
+  );
+}
+
+export function refusalsSection(refusals: readonly Refusal[]): string {
+  const latest = refusals.slice(-5).toReversed();
+  return section(
+    'Refused',
+    latest.map(({ at, signal, message }) => `${at.slice(11, 19)} UTC, ${inline(signal)}: ${inline(message)}`),
+  );
+}

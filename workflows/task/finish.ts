@@ -1,0 +1,51 @@
+import { startChild } from '@temporalio/workflow';
+import { unitHash } from '../../core/backoff.js';
+import { rootMessageOf } from '../../core/errors.js';
+import { isCodePlan } from '../../core/plan.js';
+import type { TaskStatus } from '../../core/status.js';
+import type { TaskView } from '../../core/view.js';
+import { childTask } from './admit.js';
+import { repoRoles } from './roles.js';
+import type { TaskRun } from './run.js';
+
+/** Records the end of a task, and undoes what it should not leave behind. Call it where it cannot be cancelled. */
+export async function finish(run: TaskRun, status: TaskStatus): Promise<TaskView> {
+  const { record } = run;
+  const { view, trail } = record;
+  if (status !== 'succeeded') await compensate(run, status);
+  if (status === 'cancelled') view.error = { code: 'cancelled', message: 'The task was cancelled.' };
+  record.move(status, 'done', null);
+  trail.note({
+    role: 'orchestrator',
+    event: status,
+    message: `The task ended as ${status}.`,
+    data: { spend: view.spend },
+  });
+  await tidy(run, status === 'succeeded');
+  return record.close();
+}
+
+/** The compensation is a task like any other, with its own retries and escalation. */
+async function compensate({ record, task, plan }: TaskRun, status: TaskStatus): Promise<void> {
+  const { view, trail, pool } = record;
+  if (plan.compensate === null || !view.attempts.some(({ mayHaveActed }) => mayHaveActed)) return;
+  const stem =
+    task.id.length > 100 ? `${task.id.slice(0, 100)}.${unitHash(task.id).toString(36).slice(2, 9)}` : task.id;
+  const id = `${stem}:compensate${view.generation > 1 ? `.${view.generation}` : ''}`;
+  const payload = { task: task.id, status, payload: task.payload ?? null, error: view.error, result: view.result };
+  const input = { id, type: plan.compensate, title: `Compensate ${task.id}`, labels: task.labels, payload };
+  const message = await startChild('task', childTask(pool, id, input)).then(
+    () => `Started ${id} to undo it.`,
+    (error: unknown) => `Did not start ${id}: ${rootMessageOf(error)}`,
+  );
+  trail.note({ role: 'planner', event: 'compensation', message, data: { task: id } });
+}
+
+/** If no worker is there to do it, some refs stay. That is untidy and loses nothing, so the task does not wait. */
+async function tidy({ record, task, plan }: TaskRun, delivered: boolean): Promise<void> {
+  if (!isCodePlan(plan) || record.view.agent === null) return;
+  const roles = repoRoles(record.pool, plan, { summary: "Remove the task's refs", scheduleToCloseTimeout: '1m' });
+  await record.during(roles.tidy({ task: task.id, repo: plan.repo.name, delivered })).catch((error: unknown) => {
+    record.trail.note({ role: 'implementer', event: 'untidy', message: `Its refs were left: ${rootMessageOf(error)}` });
+  });
+}

@@ -1,0 +1,85 @@
+/** How each role's activities are called: on which queue, with which timeouts, and how they are retried. */
+import {
+  type ActivityInterfaceFor,
+  type ActivityOptions,
+  type LocalActivityInterfaceFor,
+  proxyActivities,
+  proxyLocalActivities,
+  type RetryPolicy,
+} from '@temporalio/workflow';
+import type { AgentActivities, ControlActivities, RepoActivities } from '../../activities/index.js';
+import { FAILURE } from '../../core/assignment.js';
+import { toMs } from '../../core/duration.js';
+import { agentQueue, repoQueue } from '../../core/names.js';
+import type { CodePlan, Plan } from '../../core/plan.js';
+import type { RetryRules } from '../../core/schemas/policy.js';
+import type { Grant } from '../../core/ticket.js';
+
+/** Roles that need no checkout run inside the workflow task. Their retries are timers, so signals are not held up. */
+export function control(summary: string): LocalActivityInterfaceFor<ControlActivities> {
+  return proxyLocalActivities<ControlActivities>({
+    summary,
+    startToCloseTimeout: '1m',
+    localRetryThreshold: '1ms',
+    retry: { initialInterval: '200ms', maximumInterval: '1m' },
+  });
+}
+
+export const ledgerOnce: Pick<ControlActivities, 'recordTask'> = proxyLocalActivities<ControlActivities>({
+  summary: 'Ledger',
+  startToCloseTimeout: '1m',
+  retry: { maximumAttempts: 1 },
+});
+
+/** Shows the pool's backoff in the Web UI. The activity sets each actual delay, since the server adds no jitter. */
+function retryPolicyOf(rules: RetryRules, maximumAttempts: number): RetryPolicy {
+  return {
+    initialInterval: Math.min(toMs(rules.initial), toMs(rules.max)),
+    backoffCoefficient: rules.backoff === 'exponential' ? rules.factor : 1,
+    maximumInterval: toMs(rules.max),
+    maximumAttempts,
+  };
+}
+
+/** The worker enforces each command's own time limit. This one only has to be longer than any of those. */
+const NO_LIMIT = '365d';
+
+export function agentRoles(
+  pool: string,
+  plan: Plan,
+  grant: Grant,
+  attemptsLeft: number,
+  summary: string,
+): ActivityInterfaceFor<AgentActivities> {
+  return proxyActivities<AgentActivities>({
+    summary,
+    taskQueue: agentQueue(pool, grant.agent),
+    scheduleToStartTimeout: '10s',
+    startToCloseTimeout: NO_LIMIT,
+    heartbeatTimeout: toMs(plan.heartbeatTimeout),
+    // The slot is given back only when the agent's processes are gone.
+    cancellationType: 'WAIT_CANCELLATION_COMPLETED',
+    retry: {
+      ...retryPolicyOf(plan.retry, Math.max(1, attemptsLeft)),
+      // After these the old attempt may still be running, so the task has to take a new lease.
+      nonRetryableErrorTypes: ['TemporalTimeout:Heartbeat', 'TemporalTimeout:StartToClose', FAILURE.workerLost],
+    },
+  });
+}
+
+/** A remote that is down or a worker that dies is no fault of the work, so these get more tries than an agent. */
+const REPO_ATTEMPTS = 8;
+
+export function repoRoles(
+  pool: string,
+  plan: CodePlan,
+  options: ActivityOptions & { summary: string },
+): ActivityInterfaceFor<RepoActivities> {
+  return proxyActivities<RepoActivities>({
+    taskQueue: repoQueue(pool, plan.repo.name),
+    startToCloseTimeout: NO_LIMIT,
+    heartbeatTimeout: toMs(plan.heartbeatTimeout),
+    retry: retryPolicyOf(plan.retry, REPO_ATTEMPTS),
+    ...options,
+  });
+}

@@ -1,0 +1,117 @@
+import type { AdmittedTask, Revival } from '../../core/assignment.js';
+import { freshTally, NO_REPETITION, type Repetition, type Tally } from '../../core/attempt.js';
+import type { GateIdentity } from '../../core/digest.js';
+import type { Problem } from '../../core/errors.js';
+import type { Finding } from '../../core/evidence.js';
+import type { Plan } from '../../core/plan.js';
+import type { Budget } from '../../core/spend.js';
+import type { TaskStatus } from '../../core/status.js';
+import { plural, tail } from '../../core/text.js';
+import type { TaskRecord } from './record.js';
+import { control } from './roles.js';
+
+/** A stage at which a task can be taken up again. */
+export type Resumable = { step: 'implement' } | { step: 'verify' } | { step: 'deliver' };
+
+/** Where a task goes next. Each stage does its work and returns one of these. */
+export type Next =
+  | Resumable
+  | { step: 'approval'; reason: string }
+  | { step: 'rework'; findings: Finding[] }
+  | { step: 'escalate'; problem: Problem; resume: Resumable }
+  | { step: 'end'; status: TaskStatus };
+
+const MAX_FEEDBACK_LENGTH = 24_000;
+
+/** What an admitted task remembers from one stage to the next, beyond what its view shows. */
+export class TaskRun {
+  tally: Tally;
+  round = 1;
+  /** Rework rounds that rules have asked for since a person last stepped in. */
+  reworks = 0;
+  repeatedFindings: Repetition = NO_REPETITION;
+  findings: Finding[] = [];
+  /** What people have asked for. Unlike findings, these hold for every later round. */
+  notes: string[] = [];
+  only: string | undefined;
+  avoid: string[] = [];
+  /** Keys of attempts that were lost with their workers, newest first. */
+  unfinished: string[] = [];
+  /** The `setup` and `checks` that the present work has passed. */
+  passed = '';
+  dueAtMs = Date.now();
+  private raisedBudget: Budget = {};
+
+  constructor(
+    readonly record: TaskRecord,
+    readonly task: AdmittedTask,
+    public plan: Plan,
+  ) {
+    this.tally = freshTally(record.view.spend);
+    record.view.plan = plan;
+  }
+
+  get feedback(): string | null {
+    const all = [...this.notes, ...this.findings.map(({ message }) => message)];
+    return all.length > 0 ? tail(all.join('\n\n'), MAX_FEEDBACK_LENGTH) : null;
+  }
+
+  get nextGate(): GateIdentity {
+    const { pool, view, gate } = this.record;
+    return { pool, subject: `task/${view.id}`, generation: view.generation, number: gate.nextNumber };
+  }
+
+  /** A task may have waited a month, so the policy is read again before each stage that depends on it. */
+  async replan(): Promise<void> {
+    const { view, trail } = this.record;
+    const known = { task: this.task, submittedAtMs: Date.parse(view.submittedAt), version: this.plan.policyVersion };
+    const plan = await control('Planner: check the policy').replan(known);
+    if (!plan) return;
+    this.adopt(plan);
+    trail.note({ role: 'planner', event: 'replanned', message: `Planned again under policy ${plan.policyVersion}.` });
+  }
+
+  /** A person's word gives the task its attempts and rework rounds again. What it has spent stays spent. */
+  takeDirections({ by, note, agent, budget }: Omit<Revival, 'generation'>): void {
+    const { view, trail } = this.record;
+    this.tally = freshTally(this.tally.spend);
+    this.reworks = 0;
+    this.repeatedFindings = NO_REPETITION;
+    this.avoid = [];
+    this.only = agent ?? this.only;
+    if (note !== undefined) this.notes.push(`${by} asks: ${note}`);
+    Object.assign(view, { error: null, diagnosis: null });
+    if (!budget) return;
+    const data = { from: this.plan.budget, to: { ...this.plan.budget, ...budget }, by };
+    this.raisedBudget = { ...this.raisedBudget, ...budget };
+    this.adopt(this.plan);
+    trail.note({
+      role: 'person',
+      event: 'budget-raised',
+      message: `${by} set the budget to ${JSON.stringify(budget)}.`,
+      data,
+    });
+  }
+
+  repoRemoved(resume: Resumable): Next {
+    const problem = { code: 'repo_removed', message: `The policy has no repository "${this.task.repo}" any more.` };
+    return { step: 'escalate', resume, problem };
+  }
+
+  beginRound(): void {
+    const { findings } = this;
+    this.round += 1;
+    const cause = findings.length > 0 ? plural(findings.length, 'finding') : "a person's note";
+    const data = { round: this.round, rules: findings.map(({ rule }) => rule) };
+    this.record.trail.note({
+      role: 'planner',
+      event: 'rework',
+      message: `Round ${this.round} answers ${cause}.`,
+      data,
+    });
+  }
+
+  private adopt(plan: Plan): void {
+    this.plan = this.record.view.plan = { ...plan, budget: { ...plan.budget, ...this.raisedBudget } };
+  }
+}

@@ -1,0 +1,81 @@
+import { ActivityFailure, CancellationScope, isCancellation, sleep, workflowInfo } from '@temporalio/workflow';
+import { rootMessageOf } from '../../core/errors.js';
+import { poolOfQueue, taskOfWorkflowId } from '../../core/names.js';
+import type { TaskStatus } from '../../core/status.js';
+import type { TaskView } from '../../core/view.js';
+import { admit, standIn } from './admit.js';
+import { deliver } from './deliver.js';
+import { finish } from './finish.js';
+import { implement, listenForAttempts } from './implement.js';
+import { askForApproval, escalate } from './people.js';
+import { TaskRecord } from './record.js';
+import type { Next, Resumable, TaskRun } from './run.js';
+import { rework, verify } from './verify.js';
+
+/** One task, from submission to its end. It completes with the task's last view, whatever the final state is. */
+export async function task(input: unknown, revival?: unknown): Promise<TaskView> {
+  const { taskQueue, workflowId } = workflowInfo();
+  const pool = poolOfQueue(taskQueue);
+  const id = taskOfWorkflowId(pool, workflowId);
+  if (id === undefined) return standIn(pool, input);
+
+  const record = new TaskRecord(pool, id);
+  listenForAttempts(record);
+  record.trail.refuseUnknownSignals();
+
+  const run = await admit(record, input, revival);
+  if (!run) return record.view;
+  const status = await carryOut(run).catch((error: unknown): TaskStatus => {
+    if (isCancellation(error)) return 'cancelled';
+    throw error;
+  });
+  return CancellationScope.nonCancellable(() => finish(run, status));
+}
+
+async function carryOut(run: TaskRun): Promise<TaskStatus> {
+  await waitUntilDue(run);
+  let next: Next = { step: 'implement' };
+  while (next.step !== 'end') {
+    // A stage that is cancelled still ends in order, to keep what it spent and saved. The task stops here.
+    if (CancellationScope.current().consideredCancelled) return 'cancelled';
+    next = await take(run, next);
+  }
+  return next.status;
+}
+
+async function take(run: TaskRun, next: Exclude<Next, { step: 'end' }>): Promise<Next> {
+  switch (next.step) {
+    case 'implement':
+      return implement(run);
+    case 'verify':
+      return orEscalate(next, verify(run));
+    case 'rework':
+      return rework(run, next.findings);
+    case 'approval':
+      return askForApproval(run, next.reason);
+    case 'deliver':
+      return orEscalate(next, deliver(run));
+    case 'escalate':
+      return escalate(run, next.problem, next.resume);
+  }
+}
+
+async function waitUntilDue(run: TaskRun): Promise<void> {
+  const { record } = run;
+  const { scheduledAt, submittedAt, generation } = record.view;
+  if (generation > 1) return;
+  run.dueAtMs = Math.max(Date.parse(scheduledAt ?? submittedAt), Date.parse(submittedAt));
+  if (run.dueAtMs <= Date.now()) return;
+  record.move('scheduled', 'plan', `its start time, ${scheduledAt}`);
+  await record.during(sleep(run.dueAtMs - Date.now(), { summary: `Start at ${scheduledAt}` }));
+}
+
+/** A role that still fails after its retries leaves no evidence, and that is never a pass. */
+async function orEscalate(resume: Resumable, stage: Promise<Next>): Promise<Next> {
+  try {
+    return await stage;
+  } catch (error) {
+    if (isCancellation(error) || !(error instanceof ActivityFailure)) throw error;
+    return { step: 'escalate', resume, problem: { code: `${resume.step}_failed`, message: rootMessageOf(error) } };
+  }
+}
