@@ -1,0 +1,75 @@
+/** Relative paths in a configuration start at its file, wherever the command is run. */
+import { statSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { basename, dirname, join, resolve } from 'node:path';
+import { sha256 } from '../core/digest.js';
+import { readReference } from '../core/reference.js';
+import type { AgentSettings, ConfigDocument, NotifierSettings } from '../core/schemas/config.js';
+
+const INTERPRETER = /^(node|tsx|deno|bun|python[\d.]*|ruby|perl|php|sh|bash|zsh)$/;
+const EXPLICITLY_RELATIVE = /^(\.\.?|~)\//;
+/** `https://…`, `ssh://…` or `git@host:path`. */
+const GIT_URL = /^[^/]+:/;
+
+export function withAbsolutePaths(config: ConfigDocument, file: string): ConfigDocument & { dataDir: string } {
+  const path = (text: string): string =>
+    resolve(
+      dirname(file),
+      text.replace(/^~(?=\/|$)/, () => homedir()),
+    );
+  const setting = (text: string): string => {
+    const reference = readReference(text);
+    return reference?.source === 'file' ? `file:${path(reference.name)}` : text;
+  };
+  const settings = (table: Record<string, string>): Record<string, string> => mapValues(table, setting);
+  const program = (text: string): string => (text.includes('/') ? path(text) : text);
+  // Any other argument, such as `src/`, is left for the agent to find in its worktree.
+  const argument = (text: string): string => (EXPLICITLY_RELATIVE.test(text) ? path(text) : text);
+  const command = ([first = '', ...rest]: string[]): string[] => {
+    const isScript = (text: string, index: number): boolean =>
+      index === 0 && INTERPRETER.test(basename(first)) && isFile(path(text));
+    return [program(first), ...rest.map((text, index) => (isScript(text, index) ? path(text) : argument(text)))];
+  };
+
+  const agent = (given: AgentSettings): AgentSettings => {
+    if (given.kind === 'http') return { ...given, url: setting(given.url), headers: settings(given.headers) };
+    if (given.kind === 'command') return { ...given, run: command(given.run), env: settings(given.env) };
+    return {
+      ...given,
+      program: given.program && program(given.program),
+      args: given.args.map(argument),
+      env: settings(given.env),
+    };
+  };
+  const notifier = (given: NotifierSettings): NotifierSettings => {
+    if (given.kind === 'command') return { ...given, run: command(given.run), env: settings(given.env) };
+    return { ...given, url: setting(given.url), ...(given.kind === 'webhook' && { secret: setting(given.secret) }) };
+  };
+  return {
+    ...config,
+    dataDir: config.dataDir === undefined ? defaultDataDir(file) : path(config.dataDir),
+    agents: mapValues(config.agents, agent),
+    repos: mapValues(config.repos, (repo) => {
+      return { ...repo, url: GIT_URL.test(repo.url) ? setting(repo.url) : path(repo.url), env: settings(repo.env) };
+    }),
+    notify: config.notify.map(notifier),
+  };
+}
+
+/** One for each folder that holds a configuration, so that two projects never share a ledger by accident. */
+function defaultDataDir(file: string): string {
+  const state = process.env.XDG_STATE_HOME || join(homedir(), '.local', 'state');
+  return join(state, 'yardmaster', `${basename(dirname(file))}-${sha256(dirname(file)).slice(0, 8)}`);
+}
+
+function isFile(path: string): boolean {
+  try {
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
+
+function mapValues<T>(table: Record<string, T>, map: (value: T) => T): Record<string, T> {
+  return Object.fromEntries(Object.entries(table).map(([key, value]) => [key, map(value)]));
+}

@@ -1,0 +1,21 @@
+export { connect, type ConnectOptions, type PolicyApplied, Yard } from './yard.js';
+export { type DecisionOptions, type LogPiece, type RetryOptions, TaskHandle } from './task-handle.js';
+export type { Decided } from './decide.js';
+export type { ListOptions, TaskPage } from './list.js';
+export type { TaskDetails } from './show.js';
+export type { Submitted } from './submit.js';
+export { type WaitOptions, WaitTimeoutError } from './wait.js';
+
+export type { Attempt, Outcome } from '../core/attempt.js';
+export type { AuditEntry } from '../core/audit.js';
+export type { Gate } from '../core/decision.js';
+export type { Duration } from '../core/duration.js';
+export { InputError, NotFoundError, type Problem, RefusedError, UnreachableError, YardError } from '../core/errors.js';
+export type { CheckResult, Evidence, Finding } from '../core/evidence.js';
+export type { PolicyChange } from '../core/policy-diff.js';
+export type { Fleet, FleetAgent } from '../core/pool/fleet.js';
+export type { Policy, VersionedPolicy } from '../core/schemas/policy.js';
+export type { Task } from '../core/schemas/task.js';
+export type { Budget, Spend } from '../core/spend.js';
+export { TASK_STATUSES, type TaskStatus } from '../core/status.js';
+export type { Diagnosis, TaskSummary, TaskView } from '../core/view.js';

@@ -1,0 +1,31 @@
+import { randomUUID } from 'node:crypto';
+import { TimeoutFailure, WorkflowFailedError } from '@temporalio/client';
+import { rootMessageOf, UnreachableError, YardError } from '../core/errors.js';
+import { controlQueue } from '../core/names.js';
+import type { Chunk, Lookup } from '../core/protocol.js';
+import type { TaskView } from '../core/view.js';
+import { type Session, WORKER_PATIENCE_MS } from './session.js';
+
+type Answer<Request extends Lookup> = (Request extends { kind: 'task' } ? TaskView : Chunk) | null;
+
+/** Asks the worker that has it, on whichever machine that is. */
+export async function lookUp<Request extends Lookup>(session: Session, request: Request): Promise<Answer<Request>> {
+  const handle = await session.client.workflow.start<(request: Lookup) => Promise<Answer<Request>>>('lookup', {
+    args: [request],
+    workflowId: `${session.pool}/lookup/${randomUUID()}`,
+    taskQueue: controlQueue(session.pool),
+    workflowExecutionTimeout: request.kind === 'task' ? WORKER_PATIENCE_MS : 3 * WORKER_PATIENCE_MS,
+    staticSummary: `Fetch a ${request.kind}`,
+  });
+  try {
+    return await handle.result();
+  } catch (error) {
+    if (!(error instanceof WorkflowFailedError)) throw error;
+    if (error.cause instanceof TimeoutFailure) throw session.noWorker();
+    if (!(error.cause?.cause instanceof TimeoutFailure)) throw new YardError('lookup_failed', rootMessageOf(error));
+    throw new UnreachableError(
+      'no_worker',
+      `The ${request.kind} is kept by an agent worker, and that worker does not answer.`,
+    );
+  }
+}

@@ -1,0 +1,106 @@
+import { userInfo } from 'node:os';
+import { Client, Connection, isGrpcServiceError, WorkflowNotFoundError } from '@temporalio/client';
+import { UnreachableError } from '../core/errors.js';
+import { isRecord } from '../core/json.js';
+import { orchestratorId, workflowLink } from '../core/names.js';
+import { MEMO_KEY, type PoolMemo } from '../core/protocol.js';
+import type { Policy, VersionedPolicy } from '../core/schemas/policy.js';
+import { type Endpoint, unreachable } from './endpoint.js';
+
+/** How long a live worker may take to answer before it is taken to be down. */
+export const WORKER_PATIENCE_MS = 5000;
+
+/** A connection to one pool. The library's parts share it. */
+export class Session {
+  private constructor(
+    readonly client: Client,
+    readonly endpoint: Endpoint,
+    readonly pool: string,
+    /** What this machine's configuration says, which need not be the policy in force. */
+    readonly localPolicy: Policy | undefined,
+  ) {}
+
+  static async open(
+    endpoint: Endpoint,
+    pool: string,
+    localPolicy?: Policy,
+    connectTimeout = endpoint.embedded ? 3000 : 10_000,
+  ): Promise<Session> {
+    const connection = await Connection.connect({
+      address: endpoint.address,
+      ...endpoint.security,
+      connectTimeout,
+    }).catch((error: unknown) => Promise.reject(unreachable(endpoint, error)));
+    return new Session(new Client({ connection, namespace: endpoint.namespace }), endpoint, pool, localPolicy);
+  }
+
+  close(): Promise<void> {
+    return this.client.connection.close();
+  }
+
+  link(workflowId: string): string | null {
+    const { uiUrl, namespace } = this.endpoint;
+    return uiUrl === null ? null : workflowLink(uiUrl.replace(/\/$/, ''), namespace, workflowId);
+  }
+
+  /** Undefined until a control worker has run for the first time. It needs no worker after that. */
+  async policy(): Promise<VersionedPolicy | undefined> {
+    const described = await orMissing(this.client.workflow.getHandle(orchestratorId(this.pool)).describe());
+    const isPoolMemo = (value: unknown): value is PoolMemo => isRecord(value) && isRecord(value.policy);
+    const memo = described?.memo?.[MEMO_KEY];
+    return isPoolMemo(memo) ? { version: memo.version, policy: memo.policy } : undefined;
+  }
+
+  /** For a query or an update, which only a worker can answer. Undefined if none does in time. */
+  async askWorker<T>(ask: () => Promise<T>, patienceMs = WORKER_PATIENCE_MS): Promise<T | undefined> {
+    try {
+      return await this.client.withDeadline(Date.now() + patienceMs, ask);
+    } catch (error) {
+      if (NO_ANSWER.has(grpcCodeOf(error) ?? 0)) return undefined;
+      throw error;
+    }
+  }
+
+  noWorker(): UnreachableError {
+    return new UnreachableError(
+      'no_worker',
+      `No control worker of pool ${this.pool} answers. Start one with: yardmaster up`,
+    );
+  }
+
+  /** Turns a lost connection into the library's own error. */
+  async guard<T>(work: Promise<T>): Promise<T> {
+    try {
+      return await work;
+    } catch (error) {
+      throw grpcCodeOf(error) === UNAVAILABLE ? unreachable(this.endpoint, error) : error;
+    }
+  }
+}
+
+export const UNAVAILABLE = 14;
+/** CANCELLED, DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED, and the FAILED_PRECONDITION of a queue that nobody polls. */
+const NO_ANSWER = new Set([1, 4, 8, 9]);
+
+export function grpcCodeOf(error: unknown): number | undefined {
+  if (isGrpcServiceError(error)) return error.code;
+  return error instanceof Error ? grpcCodeOf(error.cause) : undefined;
+}
+
+export async function orMissing<T>(request: Promise<T>): Promise<T | undefined> {
+  try {
+    return await request;
+  } catch (error) {
+    if (error instanceof WorkflowNotFoundError) return undefined;
+    throw error;
+  }
+}
+
+/** The name under which a decision is recorded, unless another is given. */
+export function currentUser(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    return process.env.USER ?? 'unknown';
+  }
+}

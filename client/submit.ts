@@ -1,0 +1,181 @@
+import { randomBytes } from 'node:crypto';
+import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
+import type { AdmittedTask, Revival } from '../core/assignment.js';
+import { mapConcurrently } from '../core/concurrency.js';
+import { contentHash } from '../core/digest.js';
+import { InputError, type Problem, RefusedError, UnreachableError } from '../core/errors.js';
+import { inline, paragraphs, section, summaryLine } from '../core/markdown.js';
+import { controlQueue, taskWorkflowId, WORKFLOW_TASK_TIMEOUT } from '../core/names.js';
+import { admissionFault } from '../core/plan.js';
+import { MEMO_KEY, QUERY } from '../core/protocol.js';
+import { describeFault } from '../core/schemas/common.js';
+import type { Policy } from '../core/schemas/policy.js';
+import { parseTask, type Task } from '../core/schemas/task.js';
+import {
+  attributesOf,
+  initialSummary,
+  summaryOf,
+  type TaskMemo,
+  type TaskSummary,
+  type TaskView,
+} from '../core/view.js';
+import { grpcCodeOf, type Session } from './session.js';
+import { readInput, readSummary, workflowOf } from './show.js';
+
+export interface Submitted extends TaskSummary {
+  /** The same task had been submitted before, and nothing new was started. */
+  existing: boolean;
+  link: string | null;
+}
+
+/** Something that should be a task, and where it came from, for messages. */
+export interface Draft {
+  input: unknown;
+  where?: string;
+}
+
+const MAX_LISTED_FAULTS = 50;
+
+/** Checks all of the tasks, and lists every fault, before any is submitted. */
+export function checkDrafts(drafts: readonly Draft[], policy: Policy | undefined, local?: Policy): Task[] {
+  const faults: Problem[] = [];
+  const seen = new Map<string, { hash: string; where: string | undefined }>();
+  const tasks = drafts.flatMap(({ input, where }) => {
+    const fault = (code: string, message: string): [] => {
+      faults.push({ code, message: where ? `${where}: ${message}` : message });
+      return [];
+    };
+    const { value: task, faults: found } = parseTask(input);
+    if (found) return found.flatMap((one) => fault('invalid_task', describeFault(one)));
+    const refusal = policy && admissionFault(task, policy);
+    if (refusal) {
+      const drifted = local && !admissionFault(task, local);
+      return fault(
+        refusal.code,
+        `${refusal.message}${drifted ? ' Your file allows it; run yardmaster policy apply.' : ''}`,
+      );
+    }
+    if (task.id === undefined) return [task];
+    const [earlier, hash] = [seen.get(task.id), contentHash(task)];
+    if (earlier && earlier.hash !== hash)
+      return fault('id_conflict', `id: ${earlier.where} has the id ${task.id} too, with other content`);
+    seen.set(task.id, { hash, where });
+    return [task];
+  });
+  if (!faults[0]) return tasks;
+  const lines = faults.slice(0, MAX_LISTED_FAULTS).map(({ message }) => message);
+  if (faults.length > lines.length) lines.push(`… and ${faults.length - lines.length} more.`);
+  throw new InputError(faults[0].code, [...lines, ...(drafts.length > 1 ? ['Nothing was submitted.'] : [])].join('\n'));
+}
+
+/** Starts tasks. It needs only the Temporal server: a task that no worker has seen yet waits there. */
+export class Submitter {
+  private workerDownUntilMs = 0;
+
+  constructor(private readonly session: Session) {}
+
+  async submit(drafts: readonly Draft[], onProgress?: (done: number) => void): Promise<Submitted[]> {
+    const { localPolicy } = this.session;
+    const tasks = checkDrafts(drafts, (await this.session.policy())?.policy ?? localPolicy, localPolicy);
+    let done = 0;
+    const starts: Promise<Submitted | Problem>[] = [];
+    await mapConcurrently(tasks, 8, async (task) => {
+      await (starts[starts.length] = this.submitOne(task));
+      onProgress?.(++done);
+    });
+    const outcomes = await Promise.all(starts);
+    const conflicts = outcomes.filter((outcome) => 'code' in outcome);
+    if (conflicts.length === 0) return outcomes.filter((outcome) => 'id' in outcome);
+    const others =
+      tasks.length > conflicts.length ? [`The other ${tasks.length - conflicts.length} are submitted.`] : [];
+    throw new RefusedError(
+      'id_conflict',
+      [...conflicts.slice(0, MAX_LISTED_FAULTS).map(({ message }) => message), ...others].join('\n'),
+    );
+  }
+
+  private async submitOne(given: Task): Promise<Submitted | Problem> {
+    const { session } = this;
+    const task = { ...given, id: given.id ?? `t-${randomBytes(5).toString('hex')}` };
+    const link = session.link(taskWorkflowId(session.pool, task.id));
+    const started = await startTask(session, task);
+    const earlier = started
+      ? given.id !== undefined && (await this.inLedger(task.id, started.runId))
+      : await this.inTemporal(task.id);
+    if (!earlier) return { ...(started?.summary ?? (await readSummary(session, task.id))), existing: !started, link };
+    if (earlier.task && contentHash(earlier.task) === contentHash(task))
+      return { ...earlier.summary, existing: true, link };
+    return {
+      code: 'id_conflict',
+      message: `The id ${task.id} belongs to a task with other content. Choose another id.`,
+    };
+  }
+
+  private async inTemporal(id: string): Promise<{ task: Task | null; summary: TaskSummary }> {
+    const workflow = workflowOf(this.session, id);
+    // A run that met its id in the ledger completes with the earlier task, which need not be its own input.
+    const completed = (await workflow.describe()).status.name === 'COMPLETED';
+    const task = completed ? (await workflow.result()).task : await readInput(this.session, id);
+    return { task, summary: await readSummary(this.session, id) };
+  }
+
+  /**
+   * Temporal forgets ended tasks, and then only the ledger knows that an id is taken. If no worker answers, the Planner
+   * still finds out later, and the earlier task stands.
+   */
+  private async inLedger(id: string, runId: string): Promise<{ task: Task | null; summary: TaskSummary } | undefined> {
+    if (Date.now() < this.workerDownUntilMs) return undefined;
+    const view = await this.session.askWorker(
+      () => workflowOf(this.session, id, runId).query<TaskView>(QUERY.status),
+      2000,
+    );
+    if (!view) this.workerDownUntilMs = Date.now() + 10_000;
+    const ownStartMs =
+      view?.stage === 'done' ? (await workflowOf(this.session, id, runId).describe()).startTime.getTime() : 0;
+    const isEarlier = view && Date.parse(view.submittedAt) < ownStartMs - 1;
+    return isEarlier ? { task: view.task, summary: summaryOf(view) } : undefined;
+  }
+}
+
+const INVALID_ARGUMENT = 3;
+
+/** Undefined if the id has a workflow already. */
+export async function startTask(
+  { client, pool }: Session,
+  task: AdmittedTask,
+  revival?: Revival,
+): Promise<{ runId: string; summary: TaskSummary } | undefined> {
+  const fresh = initialSummary(task.id, task, Date.now());
+  const summary = revival ? { ...fresh, status: 'queued' as const, generation: revival.generation } : fresh;
+  const memo: TaskMemo = { format: 1, summary, claim: null };
+  try {
+    const { firstExecutionRunId } = await client.workflow.start('task', {
+      args: revival ? [task, revival] : [task],
+      workflowId: taskWorkflowId(pool, task.id),
+      taskQueue: controlQueue(pool),
+      // Only a task that the Planner refused fails, and its id is free again.
+      workflowIdReusePolicy: revival ? 'ALLOW_DUPLICATE' : 'ALLOW_DUPLICATE_FAILED_ONLY',
+      workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
+      memo: { [MEMO_KEY]: memo },
+      typedSearchAttributes: attributesOf(summary),
+      staticSummary: summaryLine(summary.title),
+      staticDetails: staticDetails(task),
+    });
+    return { runId: firstExecutionRunId, summary };
+  } catch (error) {
+    if (error instanceof WorkflowExecutionAlreadyStartedError) return undefined;
+    const unprepared =
+      grpcCodeOf(error) === INVALID_ARGUMENT && error instanceof Error && /search attribute/.test(String(error.cause));
+    if (!unprepared) throw error;
+    throw new UnreachableError(
+      'namespace_unprepared',
+      'This namespace lacks the search attributes. Run yardmaster up once.',
+    );
+  }
+}
+
+function staticDetails({ prompt, repo, type, url, labels }: Task): string {
+  const facts = Object.entries({ Repository: repo, Type: type, Ticket: url, Labels: labels?.join(', ') });
+  const known = facts.flatMap(([name, value]) => (value ? [`${name}: ${inline(value)}`] : []));
+  return paragraphs(prompt !== undefined && inline(prompt, 2000), section('About', known));
+}

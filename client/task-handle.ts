@@ -1,0 +1,161 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { DecisionKind, Gate } from '../core/decision.js';
+import { RefusedError } from '../core/errors.js';
+import { taskWorkflowId } from '../core/names.js';
+import type { Chunk } from '../core/protocol.js';
+import type { Budget } from '../core/spend.js';
+import { isFinal, needsPerson } from '../core/status.js';
+import type { TaskSummary } from '../core/view.js';
+import { decide, type Decided } from './decide.js';
+import { lookUp } from './lookup.js';
+import type { Session } from './session.js';
+import { readDetails, readSummary, type TaskDetails, workflowOf } from './show.js';
+import { settledFor, waitFor, type WaitOptions } from './wait.js';
+
+export interface DecisionOptions {
+  /** The gate that is being answered. Left out, it is the one that is open now. */
+  digest?: string;
+  /** The current user by default. */
+  by?: string;
+  note?: string;
+}
+
+export interface RetryOptions extends DecisionOptions {
+  /** Use this agent from here on. */
+  agent?: string;
+  /** New caps, for a task that has used up its budget. */
+  budget?: Budget;
+}
+
+export interface LogPiece {
+  attempt: number;
+  agent: string;
+  text: string;
+}
+
+const FOLLOW_INTERVAL_MS = 1000;
+
+/** One task. It holds no state of its own, so any number of handles, in any process, can stand for the same task. */
+export class TaskHandle {
+  constructor(
+    private readonly session: Session,
+    readonly id: string,
+  ) {}
+
+  /** The task's page in the Temporal Web UI. */
+  get link(): string | null {
+    return this.session.link(taskWorkflowId(this.session.pool, this.id));
+  }
+
+  show(): Promise<TaskDetails> {
+    return this.session.guard(readDetails(this.session, this.id));
+  }
+
+  /** Returns once the task is final or needs a person. */
+  async wait(options: WaitOptions = {}): Promise<TaskDetails> {
+    await waitFor(this.session, [this.id], settledFor(options.until), options);
+    return this.show();
+  }
+
+  /** Returns the open gate, which is an approval or an escalation. It throws if the task ends without one. */
+  async waitForGate(options: Omit<WaitOptions, 'until'> = {}): Promise<Gate> {
+    for (;;) {
+      const { gate, status } = await this.wait(options);
+      if (gate && needsPerson(status)) return gate;
+      if (isFinal(status))
+        throw new RefusedError('task_ended', `Task ${this.id} ended as ${status}, with no gate open.`);
+    }
+  }
+
+  /** Returns the task once it has ended, however it ended: look at `status`, then at `result` or `error`. */
+  async result(options: Omit<WaitOptions, 'until'> = {}): Promise<TaskDetails> {
+    await waitFor(this.session, [this.id], isFinal, options);
+    return this.show();
+  }
+
+  approve(options: DecisionOptions & { digest: string }): Promise<Decided> {
+    return this.decide('approve', options);
+  }
+
+  reject(options: DecisionOptions = {}): Promise<Decided> {
+    return this.decide('reject', options);
+  }
+
+  rework(options: DecisionOptions & { note: string }): Promise<Decided> {
+    return this.decide('rework', options);
+  }
+
+  /** Takes up an escalated task at the stage that failed, or starts the next generation of a dead-lettered one. */
+  retry(options: RetryOptions = {}): Promise<Decided> {
+    return this.decide('retry', options);
+  }
+
+  /** Asks the task to stop. Its agent is ended and its edits are kept; `result()` says when that is done. */
+  async cancel(): Promise<void> {
+    const { status } = await this.summary();
+    if (status === 'cancelled') return;
+    if (isFinal(status)) throw new RefusedError('task_ended', `Task ${this.id} has already ended as ${status}.`);
+    await this.session.guard(workflowOf(this.session, this.id).cancel());
+  }
+
+  /** The task's work against its base, as a patch. */
+  async diff(): Promise<string> {
+    const { work, repo } = await this.complete();
+    if (repo === null) throw new RefusedError('no_diff', `Task ${this.id} is a job, and has no diff.`);
+    if (!work) throw new RefusedError('no_diff', `Task ${this.id} has no saved work yet.`);
+    let patch = '';
+    const read = (offset: number): Promise<Chunk | null> =>
+      lookUp(this.session, { kind: 'diff', task: this.id, repo, work, offset });
+    for await (const { text } of this.chunks(read, 0)) patch += text;
+    return patch;
+  }
+
+  /** The output of each attempt, piece by piece. With `follow`, it goes on until the task ends or needs a person. */
+  async *logs({
+    follow = false,
+    attempt: only,
+  }: { follow?: boolean; attempt?: number } = {}): AsyncGenerator<LogPiece> {
+    let position = { attempt: 0, offset: 0 };
+    for (;;) {
+      const { attempts, status, stage, agent: current } = await this.complete();
+      const running = status === 'running' && stage === 'implement' && current !== null;
+      const all = [...attempts, ...(running ? [{ number: (attempts.at(-1)?.number ?? 0) + 1, agent: current }] : [])];
+      for (const { number: attempt, agent } of all.filter(
+        ({ number }) => number >= position.attempt && (only ?? number) === number,
+      )) {
+        const read = (offset: number): Promise<Chunk | null> =>
+          lookUp(this.session, { kind: 'log', task: this.id, agent, attempt, offset });
+        for await (const { text, offset } of this.chunks(read, attempt === position.attempt ? position.offset : 0)) {
+          position = { attempt, offset };
+          if (text) yield { attempt, agent, text };
+        }
+      }
+      if (!follow || settledFor(undefined)(status)) return;
+      await sleep(FOLLOW_INTERVAL_MS);
+    }
+  }
+
+  private async *chunks(read: (offset: number) => Promise<Chunk | null>, from: number): AsyncGenerator<Chunk> {
+    for (
+      let chunk = await this.session.guard(read(from));
+      chunk;
+      chunk = chunk.more ? await this.session.guard(read(chunk.offset)) : null
+    ) {
+      yield chunk;
+    }
+  }
+
+  private async complete(): Promise<TaskDetails> {
+    const details = await this.show();
+    if (details.partial) throw this.session.noWorker();
+    return details;
+  }
+
+  private summary(): Promise<TaskSummary> {
+    return this.session.guard(readSummary(this.session, this.id));
+  }
+
+  private decide(kind: DecisionKind, options: RetryOptions): Promise<Decided> {
+    return this.session.guard(decide(this.session, this.id, kind, options));
+  }
+}

@@ -1,0 +1,197 @@
+import {
+  QueryNotRegisteredError,
+  type WorkflowHandle,
+  WorkflowNotFoundError,
+  WorkflowUpdateFailedError,
+} from '@temporalio/client';
+import { mapConcurrently } from '../core/concurrency.js';
+import { InputError, RefusedError, rootMessageOf } from '../core/errors.js';
+import { entryOf } from '../core/json.js';
+import { orchestratorId } from '../core/names.js';
+import { diffPolicies, type PolicyChange } from '../core/policy-diff.js';
+import type { Fleet } from '../core/pool/fleet.js';
+import type { Order } from '../core/pool/reducer.js';
+import { type PolicyProposal, QUERY, SIGNAL, UPDATE } from '../core/protocol.js';
+import { describeFault, name, parseWith } from '../core/schemas/common.js';
+import type { VersionedPolicy } from '../core/schemas/policy.js';
+import type { Task } from '../core/schemas/task.js';
+import { findConfig, loadConfig } from './config.js';
+import { findEndpoint } from './endpoint.js';
+import { type ListOptions, listTasks, type TaskPage } from './list.js';
+import { currentUser, Session } from './session.js';
+import type { TaskDetails } from './show.js';
+import { type Submitted, Submitter } from './submit.js';
+import { TaskHandle } from './task-handle.js';
+import { settledFor, waitFor, type WaitOptions } from './wait.js';
+
+export interface ConnectOptions {
+  /** The path of `yardmaster.yaml`. By default it is found as the CLI finds it. */
+  config?: string;
+  /** With a pool named here, no configuration is needed. */
+  pool?: string;
+  /** A Temporal frontend, as `host:port`. */
+  address?: string;
+  namespace?: string;
+}
+
+export interface PolicyApplied {
+  version: number;
+  changes: PolicyChange[];
+}
+
+export async function connect(options: ConnectOptions = {}): Promise<Yard> {
+  const config =
+    options.pool !== undefined && findConfig(options.config) === undefined ? undefined : loadConfig(options.config);
+  const pool = parseWith(name, options.pool ?? config?.pool);
+  if (pool.faults) throw new InputError('invalid_pool', `pool: ${pool.faults.map(describeFault).join('; ')}`);
+  const endpoint = findEndpoint(config?.server ?? { port: 7233, uiPort: 8233 }, options);
+  return new Yard(await Session.open(endpoint, pool.value, pool.value === config?.pool ? config.policy : undefined));
+}
+
+/** One pool. Get it from `connect`, and `close` it when done. */
+export class Yard {
+  private readonly submitter: Submitter;
+
+  constructor(private readonly session: Session) {
+    this.submitter = new Submitter(session);
+  }
+
+  get pool(): string {
+    return this.session.pool;
+  }
+
+  /** The orchestrator's page in the Temporal Web UI. */
+  get link(): string | null {
+    return this.session.link(orchestratorId(this.pool));
+  }
+
+  /** Works while every worker is down. The same id and content again gives the existing task. */
+  async submit(task: Task): Promise<TaskHandle> {
+    const [submitted] = await this.session.guard(this.submitter.submit([{ input: task }]));
+    return this.task(submitted?.id ?? '');
+  }
+
+  /** Checks all of the tasks before it submits any. `where` names a task in an error; by default, by its index. */
+  submitAll(
+    tasks: readonly unknown[],
+    {
+      where = (index) => `tasks[${index}]`,
+      onProgress,
+    }: { where?: (index: number) => string | undefined; onProgress?: (done: number) => void } = {},
+  ): Promise<Submitted[]> {
+    return this.session.guard(
+      this.submitter.submit(
+        tasks.map((input, index) => ({ input, where: where(index) })),
+        onProgress,
+      ),
+    );
+  }
+
+  task(id: string): TaskHandle {
+    return new TaskHandle(this.session, id);
+  }
+
+  list(options: ListOptions = {}): Promise<TaskPage> {
+    return this.session.guard(listTasks(this.session, options));
+  }
+
+  /** Returns once each task is final or needs a person. */
+  async wait(ids: readonly string[], options: WaitOptions = {}): Promise<TaskDetails[]> {
+    await waitFor(this.session, ids, settledFor(options.until), options);
+    return mapConcurrently(ids, 16, (id) => this.task(id).show());
+  }
+
+  async fleet(): Promise<Fleet> {
+    const fleet = await this.reach((orchestrator) =>
+      this.session.askWorker(() => orchestrator.query<Fleet>(QUERY.fleet)),
+    );
+    if (!fleet) throw this.session.noWorker();
+    return fleet;
+  }
+
+  /** The policy in force. */
+  async policy(): Promise<VersionedPolicy> {
+    const policy = await this.session.guard(this.session.policy());
+    if (!policy) throw this.session.noWorker();
+    return policy;
+  }
+
+  /** How the configuration's governed keys differ from the policy in force. */
+  async drift(): Promise<PolicyChange[]> {
+    const { localPolicy } = this.session;
+    return localPolicy ? diffPolicies((await this.policy()).policy, localPolicy) : [];
+  }
+
+  /** Makes the configuration's governed keys the next version of the policy. Running attempts are not disturbed. */
+  async applyPolicy({
+    reason = 'No reason given.',
+    by = currentUser(),
+  }: { reason?: string; by?: string } = {}): Promise<PolicyApplied> {
+    const policy = this.session.localPolicy;
+    if (!policy)
+      throw new InputError('no_config', 'A policy comes from a configuration, and this connection has none.');
+    const current = await this.policy();
+    const changes = diffPolicies(current.policy, policy);
+    if (changes.length === 0) return { version: current.version, changes };
+
+    const args: [PolicyProposal] = [{ policy, replaces: current.version, by, reason }];
+    const version = await this.reach((orchestrator) =>
+      this.session.askWorker(
+        () => orchestrator.executeUpdate<number, [PolicyProposal]>(UPDATE.applyPolicy, { args }),
+        15_000,
+      ),
+    ).catch((error: unknown) => {
+      throw error instanceof WorkflowUpdateFailedError
+        ? new RefusedError('policy_refused', rootMessageOf(error))
+        : error;
+    });
+    if (version === undefined) throw this.session.noWorker();
+    return { version, changes };
+  }
+
+  /** Nothing more starts until `resume`. What is running goes on. */
+  pause(): Promise<void> {
+    return this.order('pause');
+  }
+
+  /** Ends a pause. With an agent, it ends that agent's drain, rest and open breaker instead. */
+  resume(agent?: string): Promise<void> {
+    return this.order('resume', agent);
+  }
+
+  /** The agent finishes what it has and takes nothing more, until it is resumed. */
+  drain(agent: string): Promise<void> {
+    return this.order('drain', agent);
+  }
+
+  /** Has the orchestrator read its leases and its queue back from the tasks. */
+  rebuild(): Promise<void> {
+    return this.order('rebuild');
+  }
+
+  close(): Promise<void> {
+    return this.session.close();
+  }
+
+  private async order(action: Order['action'], agent?: string): Promise<void> {
+    const { agents } = (await this.policy()).policy;
+    if ((agent !== undefined || action === 'drain') && !entryOf(agents, agent)) {
+      throw new InputError(
+        'unknown_agent',
+        `The pool has no agent "${agent}". It has: ${Object.keys(agents).join(', ')}.`,
+      );
+    }
+    const order: Order = { action, agent, by: currentUser() };
+    await this.reach((orchestrator) => orchestrator.signal(SIGNAL.order, order));
+  }
+
+  private async reach<T>(ask: (orchestrator: WorkflowHandle) => Promise<T>): Promise<T> {
+    try {
+      return await this.session.guard(ask(this.session.client.workflow.getHandle(orchestratorId(this.pool))));
+    } catch (error) {
+      throw error instanceof WorkflowNotFoundError || error instanceof QueryNotRegisteredError
+        ? this.session.noWorker()
+        : error;
+    }
+  }
+}
