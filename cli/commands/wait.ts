@@ -1,0 +1,25 @@
+import { parseStatus } from '../../core/status.js';
+import { collect, examples, type Program, selectTasks, withYard } from '../context.js';
+
+export function wait(program: Program): void {
+  program
+    .command('wait')
+    .summary('wait until each task is final or needs a person')
+    .description(
+      'Wait until each task is final or needs a person. Exits 0 if all succeeded, 3 if one needs a person, 4 at the timeout, and otherwise 1.',
+    )
+    .argument('[ids...]')
+    .option('--label <label>', 'wait for the tasks with this label; can be repeated', collect)
+    .option('--until <state>', 'wait for this state instead', parseStatus)
+    .option('--timeout <duration>', 'give up after this long')
+    .addHelpText(
+      'after',
+      examples('wait fix-login', 'wait fix-login --until succeeded --timeout 10m', 'wait --label sprint-12'),
+    )
+    .action((ids, { label, ...options }) =>
+      withYard(program, async (yard) => {
+        const { waitAndReport } = await import('../follow.js');
+        await waitAndReport(program, yard, await selectTasks(yard, ids, { label }), options);
+      }),
+    );
+}

@@ -1,0 +1,19 @@
+import type { TaskHandle } from '../client/index.js';
+import { RefusedError } from '../core/errors.js';
+import { ask, printLines } from './output.js';
+import { colourPatch } from './render/diff.js';
+import { evidenceOf, headingOf } from './render/tasks.js';
+
+/** Shows the evidence and asks. A yes returns the digest of what was shown, so that later work is not covered by it. */
+export async function confirmAtGate(task: TaskHandle): Promise<string | undefined> {
+  const details = await task.show();
+  const { gate, repo, status } = details;
+  if (gate?.kind !== 'approval')
+    throw new RefusedError('gate_closed', `Task ${task.id} is ${status}, and does not wait for approval.`);
+  printLines([...headingOf(details), ...evidenceOf(details), '']);
+  for (;;) {
+    const reply = await ask(repo === null ? 'Approve? [y/N] ' : 'Approve? [y/N, or d for the diff] ');
+    if (reply !== 'd' || repo === null) return reply === 'y' || reply === 'yes' ? gate.digest : undefined;
+    process.stdout.write(colourPatch(await task.diff()));
+  }
+}

@@ -1,0 +1,66 @@
+/** What the commands share: the global options, and the way to a pool. */
+import type { Command } from '@commander-js/extra-typings';
+import type { Yard } from '../client/index.js';
+import { InputError } from '../core/errors.js';
+import type { Config } from '../core/schemas/config.js';
+import { parseStatus, type TaskStatus } from '../core/status.js';
+import { printJson, printLines } from './output.js';
+
+export type Program = Command<[], { config?: string; json?: true }>;
+
+export function examples(...lines: string[]): string {
+  return `\nExamples:\n${lines.map((line) => `  yardmaster ${line}`).join('\n')}`;
+}
+
+/** For an option that can be given several times. */
+export function collect(value: string, earlier: string[] | undefined): string[] {
+  return [...(earlier ?? []), value];
+}
+
+export function positiveNumber(option: string): (text: string) => number {
+  return (text) => {
+    if (/^\d+(\.\d+)?$/.test(text) && Number(text) > 0) return Number(text);
+    throw new InputError('invalid_number', `${option}: "${text}" is not a positive number.`);
+  };
+}
+
+export async function configOf(program: Program): Promise<Config> {
+  const { loadConfig } = await import('../client/config.js');
+  return loadConfig(program.opts().config);
+}
+
+export async function withYard(program: Program, work: (yard: Yard) => Promise<void>): Promise<void> {
+  const { connect } = await import('../client/index.js');
+  const yard = await connect({ config: program.opts().config });
+  await work(yard).finally(() => yard.close());
+}
+
+/** Prints a command's result: as JSON, or as lines for a person. */
+export function answer(program: Program, result: object, lines: () => (string | false | null | undefined)[]): void {
+  if (program.opts().json) printJson(result);
+  else printLines(lines());
+}
+
+/** The tasks that a command names, or else those that its `--status` and `--label` select. */
+export async function selectTasks(
+  yard: Yard,
+  ids: string[],
+  { status, label: labels }: { status?: string; label?: string[] },
+  wanted: (status: TaskStatus) => boolean = () => true,
+): Promise<string[]> {
+  const selects = status !== undefined || labels !== undefined;
+  if (selects === ids.length > 0)
+    throw new InputError(
+      'usage',
+      'Name tasks by id, or select them with --status or --label; not both, and not neither.',
+    );
+  if (!selects) return [...new Set(ids)];
+  const found = new Set<string>();
+  let cursor: string | undefined;
+  do {
+    const page = await yard.list({ status: status === undefined ? undefined : parseStatus(status), labels, cursor });
+    for (const task of page.tasks) if (wanted(task.status)) found.add(task.id);
+    cursor = page.cursor ?? undefined;
+  } while (cursor !== undefined);
+  return [...found];
+}

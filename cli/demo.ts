@@ -1,0 +1,120 @@
+/** `yardmaster demo`: the whole path on real parts, with `examples/demo` as the project. */
+import { appendFile, cp, mkdtemp, readFile, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { git } from '../activities/adapters/git/git.js';
+import { loadConfig } from '../client/config.js';
+import { embeddedEndpoint } from '../client/endpoint.js';
+import { type TaskDetails, Yard } from '../client/index.js';
+import { Session } from '../client/session.js';
+import { readTaskFile } from '../client/task-file.js';
+import { RefusedError, YardError } from '../core/errors.js';
+import { taskWorkflowId } from '../core/names.js';
+import { plural } from '../core/text.js';
+import { freePorts } from '../workers/ports.js';
+import { confirmAtGate } from './confirm.js';
+import { answer, type Program } from './context.js';
+import { withProgress } from './follow.js';
+import { isInteractive, say } from './output.js';
+import { table } from './render/table.js';
+import { untilInterrupted, withServices } from './serve.js';
+
+const PROJECT = fileURLToPath(new URL('../../examples/demo', import.meta.url));
+
+export async function runDemo(program: Program, keep: boolean): Promise<void> {
+  const interrupted = untilInterrupted();
+  const dir = await mkdtemp(join(tmpdir(), 'yardmaster-demo-'));
+  try {
+    const config = loadConfig(await setUp(dir));
+    // Always a server of its own, even for a user whose environment names a cluster.
+    const endpoint = embeddedEndpoint(config.server);
+    say(`Starting Temporal and two agents, for the repository ${join(dir, 'shop')}`);
+    const roles = { control: true, agents: Object.keys(config.agents) };
+    await withServices(config, endpoint, { server: true, roles }, async () => {
+      const session = await Session.open(endpoint, config.pool, config.policy);
+      await Promise.race([tellStory(program, session, dir), interrupted]);
+    });
+  } finally {
+    if (keep) say(`Kept ${dir}`);
+    else await rm(dir, { recursive: true, force: true, maxRetries: 3 });
+  }
+}
+
+async function setUp(dir: string): Promise<string> {
+  await cp(PROJECT, dir, { recursive: true });
+  const [port, uiPort] = await freePorts(2);
+  await appendFile(join(dir, 'yardmaster.yaml'), `\nserver: { port: ${port}, uiPort: ${uiPort} }\n`);
+  const steps = [
+    ['init', '--initial-branch=main'],
+    ['add', '--all'],
+    ['commit', '--no-gpg-sign', '--message', 'Open the shop'],
+  ];
+  for (const step of steps) await git(step, { cwd: join(dir, 'shop') });
+  return join(dir, 'yardmaster.yaml');
+}
+
+async function tellStory(program: Program, session: Session, dir: string): Promise<void> {
+  const yard = new Yard(session);
+  const interactive = isInteractive() && !program.opts().json;
+  const drafts = readTaskFile(await readFile(join(dir, 'tasks.jsonl')), 'tasks.jsonl');
+  const ids = (await yard.submitAll(drafts.map(({ input }) => input))).map(({ id }) => id);
+  say(`Submitted ${plural(ids.length, 'task')}. Watch them at ${session.endpoint.uiUrl}\n`);
+
+  const settled = await withProgress(ids, (onChange) => yard.wait(ids, { onChange, timeout: '2m' }));
+  for (const { id, gate } of settled) {
+    if (gate?.kind === 'escalation') throw new YardError('demo_failed', `${id} was escalated. ${gate.reason}`);
+    if (!gate) continue;
+    if (interactive) {
+      await askUser(yard, id);
+    } else {
+      say(`${id} waits for a person. ${gate.reason} With no terminal here, the demo approves it by signal.`);
+      await session.client.workflow
+        .getHandle(taskWorkflowId(yard.pool, id))
+        .signal('approve', { digest: gate.digest, by: 'the demo' });
+    }
+  }
+
+  const tasks = await withProgress(ids, (onChange) => yard.wait(ids, { onChange, until: 'succeeded' }));
+  const log = await git(['log', '--graph', '--format=%h %s', 'main'], { cwd: join(dir, 'shop') });
+  const commits = log.stdout.trimEnd().split('\n');
+  answer(program, { tasks, commits }, () => [
+    '',
+    ...table(
+      ['TASK', 'STATUS', 'ON THE WAY'],
+      tasks.map((task) => [task.id, task.status, adventuresOf(task)]),
+    ),
+    '',
+    'Merged into main:',
+    ...commits,
+  ]);
+  if (!interactive) return;
+  say(`\nThe Web UI stays up at ${session.endpoint.uiUrl} until you press Ctrl-C.`);
+  say(`Try this in another terminal: yardmaster --config ${join(dir, 'yardmaster.yaml')} show ${ids[0]}`);
+  await new Promise(() => undefined);
+}
+
+async function askUser(yard: Yard, id: string): Promise<void> {
+  const task = yard.task(id);
+  say('One task touches a protected path, so it is yours to decide.\n');
+  const digest = await confirmAtGate(task);
+  try {
+    await (digest === undefined ? task.reject() : task.approve({ digest }));
+  } catch (error) {
+    if (!(error instanceof RefusedError)) throw error;
+    say('It has been decided elsewhere in the meantime.');
+  }
+}
+
+/** Read from the task's own record. */
+function adventuresOf({ attempts, audit, scheduledAt }: TaskDetails): string {
+  const retries = attempts.filter(({ outcome }) => outcome === 'transient').length;
+  const decided = audit.find(({ role }) => role === 'person');
+  const events = [
+    scheduledAt !== null && 'was delayed on a durable timer',
+    retries > 0 && `failed ${plural(retries, 'time')} and was retried`,
+    audit.some(({ event }) => event === 'rework') && 'failed its checks and was reworked',
+    decided && `waited for approval; ${decided.message}`,
+  ];
+  return events.filter(Boolean).join('; ') || 'went straight through';
+}

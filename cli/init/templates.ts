@@ -1,0 +1,107 @@
+import { stringify } from 'yaml';
+
+export interface FoundRepo {
+  name: string;
+  url: string;
+  branch: string;
+  setup?: string;
+  checks: string[];
+}
+
+const AGENTS: Record<string, string> = {
+  claude: `  claude:
+    kind: claude-code
+    capacity: 1 # tasks at once
+    capabilities: [code]
+    ownLogin: true # use the login that claude has on this machine; or false, with a key under env
+    # env: { ANTHROPIC_API_KEY: "env:ANTHROPIC_API_KEY" }
+    # model: opus
+    # permissionMode: acceptEdits # may edit files, but not run commands
+    # args: [--allowedTools, Bash] # lets it run commands, such as your tests
+`,
+  codex: `  codex:
+    kind: codex
+    capacity: 1 # tasks at once
+    capabilities: [code]
+    ownLogin: true # use the login that codex has on this machine; or false, with a key under env
+    # env: { OPENAI_API_KEY: "env:OPENAI_API_KEY" }
+    # permissionMode: workspace-write
+`,
+};
+
+const ECHO_AGENT = `  echo:
+    kind: command
+    run: [cat] # any program: it reads the task as JSON on stdin, and edits the folder that it starts in
+  # claude: { kind: claude-code, capabilities: [code] }
+  # codex: { kind: codex, capabilities: [code] }
+`;
+
+const NO_REPO = `# repos:
+#   shop: { url: ../shop, branch: main, setup: npm ci, checks: [npm test] }
+`;
+
+const scalar = (text: string): string => stringify(text, { lineWidth: 0 }).trimEnd();
+
+function repoText({ name, url, branch, setup, checks }: FoundRepo): string {
+  return `repos:
+  ${scalar(name)}:
+    url: ${scalar(url)} # agents work on a private clone, never in this folder
+    branch: ${scalar(branch)}
+    ${setup === undefined ? '# setup: npm ci' : `setup: ${scalar(setup)}`} # runs before the agent, and before the checks
+    checks: [${checks.map(scalar).join(', ')}] # shell lines, run on a clean checkout; with none, a person is always asked
+    protected: [".github/**", yardmaster.yaml, AGENTS.md] # touching these always needs a person
+    deliver: branch # to yardmaster/ID; or merge
+    approval: always # or risky, or never
+    reworkRounds: 2
+`;
+}
+
+export function configText(agents: readonly string[], repo: FoundRepo | undefined): string {
+  return `# Yardmaster's configuration. Relative paths start at this file.
+# The first "yardmaster up" makes the rules in it the pool's policy. After editing them, run "yardmaster policy apply".
+version: 1
+pool: default
+
+# The embedded Temporal server and its Web UI, on loopback.
+server: { port: 7233, uiPort: 8233 }
+
+agents:
+${agents.map((name) => AGENTS[name]).join('') || ECHO_AGENT}
+${repo ? repoText(repo) : NO_REPO}
+# After the last attempt, a task waits for a person.
+retry: { attempts: 3, initial: 1s, factor: 2, max: 5m }
+
+# limits:
+#   budget: { usd: 5 } # for each task
+#   daily: { usd: 100 } # for the pool
+`;
+}
+
+export const AGENTS_MD = `# Working here under Yardmaster
+
+Yardmaster hands out tasks in this repository to coding agents, and nobody watches while they run. If your prompt ends
+with "Ground rules", this page is about you.
+
+## Roles
+
+| Role        | Who          | Does                                                              |
+| ----------- | ------------ | ----------------------------------------------------------------- |
+| Planner     | Yardmaster   | Admits the task, and fixes its criteria and limits                |
+| Implementer | **You**      | Edits the files in a private checkout                             |
+| Tester      | Yardmaster   | Commits your edits, and runs the checks on a clean checkout       |
+| Reviewer    | Yardmaster   | Reads the diff, and passes it, sends it back, or asks a person    |
+| Monitor     | Yardmaster   | Stops a run that is silent or late, and hands its edits to another |
+| Approver    | A person     | Approves, rejects, or sends the work back with a note             |
+
+## Limits
+
+- Do the task and no more. A large change waits longer for its approval.
+- Stay inside the folder that you start in. Do not commit, push, or switch branches.
+- Ignored files are not committed, so the checks will not see them.
+- Do not remove, skip or weaken tests or checks. Every change to them is pointed out to the approver.
+- Leave protected paths alone unless the task needs them. Your prompt lists them.
+- Put no key, token or password in a file. Such a change is sent back.
+- Never approve, reject or submit tasks, and do not talk to Temporal.
+- You may be going on from another agent's unfinished work. Look at the last commit first.
+- If your prompt has feedback, answer every point of it. If the task cannot be done, change nothing and say why.
+`;

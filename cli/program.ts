@@ -1,0 +1,56 @@
+import { readFileSync } from 'node:fs';
+import { Command } from '@commander-js/extra-typings';
+import { approve } from './commands/approve.js';
+import { cancel } from './commands/cancel.js';
+import { demo } from './commands/demo.js';
+import { diff } from './commands/diff.js';
+import { doctor } from './commands/doctor.js';
+import { fleet } from './commands/fleet.js';
+import { init } from './commands/init.js';
+import { list } from './commands/list.js';
+import { logs } from './commands/logs.js';
+import { drain, pause, rebuild, resume } from './commands/orders.js';
+import { policy } from './commands/policy.js';
+import { reject } from './commands/reject.js';
+import { retry } from './commands/retry.js';
+import { rework } from './commands/rework.js';
+import { server } from './commands/server.js';
+import { show } from './commands/show.js';
+import { submit } from './commands/submit.js';
+import { up } from './commands/up.js';
+import { wait } from './commands/wait.js';
+import { worker } from './commands/worker.js';
+import { examples, type Program } from './context.js';
+
+/** Commands import Temporal and the rest only when they run, so that `--help` and a typing mistake answer at once. */
+const GROUPS: Record<string, ((program: Program) => void)[]> = {
+  'Run:': [init, doctor, demo, up, server, worker],
+  'Submit and look:': [submit, list, show, wait, logs, diff, fleet],
+  'Decide:': [approve, reject, rework, retry, cancel],
+  'Operate:': [pause, resume, drain, rebuild, policy],
+};
+
+export function createProgram(): Program {
+  const { version }: { version: string } = JSON.parse(
+    readFileSync(new URL('../../package.json', import.meta.url), 'utf8'),
+  );
+  const program = new Command('yardmaster')
+    .description('A durable dispatcher for fleets of coding agents and jobs, on Temporal.')
+    .version(version)
+    .option('--config <file>', 'the configuration (default: YARDMASTER_CONFIG, or the nearest yardmaster.yaml)')
+    .option('--json', 'print the result as JSON')
+    .configureHelp({ showGlobalOptions: true })
+    .showHelpAfterError('(add --help for usage and examples)')
+    .helpCommand(false)
+    .exitOverride()
+    .addHelpText(
+      'after',
+      examples('demo', 'init && yardmaster up', 'submit "Fix the redirect loop on /login" --repo shop --wait'),
+    )
+    .addHelpText('after', '\nExit codes: 0 success, 1 failed, 2 bad input, 3 a task needs a person, 4 timed out.');
+  for (const [heading, commands] of Object.entries(GROUPS)) {
+    program.commandsGroup(heading);
+    for (const register of commands) register(program);
+  }
+  return program;
+}

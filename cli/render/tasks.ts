@@ -1,0 +1,145 @@
+import type { TaskDetails } from '../../client/index.js';
+import { formatMs } from '../../core/duration.js';
+import { describeStat } from '../../core/evidence.js';
+import { formatSpend, formatUsd } from '../../core/spend.js';
+import type { TaskStatus } from '../../core/status.js';
+import { clip, oneLine, printable } from '../../core/text.js';
+import type { TaskSummary } from '../../core/view.js';
+import { type Style, style } from '../output.js';
+import { indent, table } from './table.js';
+
+const STATUS_STYLE: Record<TaskStatus, Style> = {
+  scheduled: 'dim',
+  queued: 'dim',
+  running: 'cyan',
+  'awaiting-approval': 'yellow',
+  escalated: 'red',
+  succeeded: 'green',
+  rejected: 'dim',
+  cancelled: 'dim',
+  expired: 'red',
+  'dead-lettered': 'red',
+};
+
+export function taskTable(tasks: readonly TaskSummary[]): string[] {
+  return table(
+    ['ID', 'STATUS', 'AGENT', 'AGE', 'COST', 'TITLE'],
+    tasks.map(({ id, status, stage, agent, submittedAt, spend, title }) => [
+      id,
+      { text: status === 'running' ? `running: ${stage}` : status, style: STATUS_STYLE[status] },
+      agent ?? '-',
+      formatMs(Math.max(1000, Math.round((Date.now() - Date.parse(submittedAt)) / 1000) * 1000)),
+      spend.usd === null ? '-' : formatUsd(spend.usd),
+      title,
+    ]),
+  );
+}
+
+/** What a person can do about a task, or should know of it. */
+export function nextStep({ id, gate, diagnosis, error, status }: TaskDetails): string[] {
+  if (gate?.kind === 'approval') {
+    return [
+      '',
+      `${id}: ${oneLine(gate.reason, 400)}`,
+      `  yardmaster diff ${id}`,
+      `  yardmaster approve ${id} --digest ${gate.digest}`,
+    ];
+  }
+  if (diagnosis && status !== 'rejected')
+    return ['', `${id}: ${printable(diagnosis.summary)}`, `  ${printable(diagnosis.remedy)}`];
+  return error ? ['', `${id}: ${oneLine(error.message, 400)}`] : [];
+}
+
+function section(title: string, lines: readonly string[]): string[] {
+  return lines.length === 0 ? [] : ['', style('bold', title), ...lines.map((line) => indent(line))];
+}
+
+/** What a person needs in order to decide. */
+export function evidenceOf(task: TaskDetails): string[] {
+  const { evidence, result, diagnosis, gate } = task;
+  const prompt = task.task?.prompt;
+  const checks = (evidence?.checks ?? []).flatMap(({ passed, command, durationMs, output }) => [
+    `${passed ? style('green', 'passed') : style('red', 'failed')}  ${oneLine(command, 200)} (${formatMs(durationMs)})`,
+    ...(output ? [indent(printable(output), '    ')] : []),
+  ]);
+  const files = (evidence?.files ?? []).map(
+    ({ status, path, added, removed }) => `${status.padEnd(8)}  ${oneLine(path, 200)}  +${added} -${removed}`,
+  );
+  return [
+    ...section('Prompt', prompt === undefined || prompt === task.title ? [] : [printable(clip(prompt, 2000))]),
+    ...(evidence?.commit
+      ? section(`Commit ${evidence.commit.slice(0, 10)}: ${describeStat(evidence.stat)}`, files)
+      : []),
+    ...section('Checks', checks),
+    ...section(
+      'Review',
+      (evidence?.findings ?? []).map(({ message }) => printable(message)),
+    ),
+    ...section(
+      'Result',
+      result === null
+        ? []
+        : [printable(clip(typeof result === 'string' ? result : JSON.stringify(result, null, 2), 4000))],
+    ),
+    ...section(
+      'Diagnosis',
+      diagnosis ? [diagnosis.summary, ...diagnosis.evidence, `Remedy: ${diagnosis.remedy}`].map(printable) : [],
+    ),
+    ...section(
+      'Gate',
+      gate ? [`${gate.kind} ${gate.number}, risk ${gate.risk}, digest ${gate.digest}`, printable(gate.reason)] : [],
+    ),
+  ];
+}
+
+export function headingOf({
+  id,
+  title,
+  status,
+  stage,
+  waitingFor,
+  error,
+  spend,
+  repo,
+  labels,
+  generation,
+  link,
+}: TaskDetails): string[] {
+  const facts = {
+    Status: `${style(STATUS_STYLE[status], status)}${stage === 'done' ? '' : `, at ${stage}`}`,
+    Awaits: waitingFor && printable(waitingFor),
+    Error: error && `${error.code}: ${oneLine(error.message, 400)}`,
+    Repo: repo,
+    Labels: printable(labels.join(', ')),
+    Spent: formatSpend(spend),
+    'Web UI': link,
+  };
+  return [
+    `${style('bold', id)}${generation > 1 ? ` (generation ${generation})` : ''}  ${printable(title)}`,
+    ...Object.entries(facts).flatMap(([name, value]) => (value ? [`  ${name.padEnd(6)}  ${value}`] : [])),
+  ];
+}
+
+export function historyOf({ attempts, refusals, audit }: TaskDetails): string[] {
+  const rows = attempts.map(({ number, agent, outcome, spend, nextDelayMs, error }) => [
+    String(number),
+    agent,
+    outcome,
+    formatMs(spend.timeMs),
+    spend.usd === null ? '-' : formatUsd(spend.usd),
+    nextDelayMs === null ? '-' : formatMs(nextDelayMs),
+    error ? `${error.code}: ${error.message}` : '',
+  ]);
+  const trail = audit.map(({ at, role, message }) => [new Date(at).toTimeString().slice(0, 8), role, message]);
+  return [
+    ...section(
+      'Attempts',
+      rows.length > 0 ? table(['#', 'AGENT', 'OUTCOME', 'TOOK', 'COST', 'BACKOFF', 'ERROR'], rows, 2) : [],
+    ),
+    ...section(
+      'Refused',
+      refusals.map(({ signal, message }) => printable(`${signal}: ${message}`)),
+    ),
+    ...section('Trail', trail.length > 0 ? table(['TIME', 'ROLE', 'WHAT'], trail, 2) : []),
+  ];
+}

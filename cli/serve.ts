@@ -1,0 +1,71 @@
+import { findEndpoint, type Endpoint } from '../client/endpoint.js';
+import type { Config } from '../core/schemas/config.js';
+import { type Service, startServer } from '../workers/server.js';
+import type { Roles } from '../workers/start.js';
+import { answer, type Program } from './context.js';
+import { EXIT, say } from './output.js';
+
+/** Resolves at the first Ctrl-C or SIGTERM. A second one exits at once, and the reapers end what was running. */
+export function untilInterrupted(): Promise<void> {
+  let interrupted = false;
+  return new Promise((resolve) => {
+    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
+      process.on(signal, () => {
+        if (interrupted && signal === 'SIGINT') process.exit(EXIT.failed);
+        interrupted = true;
+        resolve();
+      });
+    }
+  });
+}
+
+export interface Parts {
+  server: boolean;
+  roles?: Roles;
+}
+
+/** Starts the parts, runs `work`, and stops them in the reverse order. */
+export async function withServices(
+  config: Config,
+  endpoint: Endpoint,
+  parts: Parts,
+  work: () => Promise<unknown>,
+): Promise<void> {
+  const started: Service[] = [];
+  try {
+    // The SDK's worker takes about as long to load as the server takes to start.
+    const loading = parts.roles && import('../workers/start.js');
+    if (parts.server) started.unshift(await startServer(config, endpoint, say));
+    const workers = parts.roles && (await (await loading)?.startWorkers(config, endpoint, parts.roles, say));
+    if (workers) started.unshift(workers);
+    await Promise.race([work(), ...(workers ? [workers.failure] : [])]);
+  } finally {
+    for (const service of started) await service.stop();
+  }
+}
+
+/** The body of `up`, `server` and `worker`. */
+export async function serve(
+  program: Program,
+  config: Config,
+  parts: Parts,
+  endpoint = findEndpoint(config.server),
+): Promise<void> {
+  const interrupted = untilInterrupted();
+  const { pool, dataDir } = config;
+  const { address, namespace, uiUrl } = endpoint;
+  const { control = false, agents = [] } = parts.roles ?? {};
+  const server = parts.server && endpoint.embedded;
+  await withServices(config, endpoint, { ...parts, server }, async () => {
+    const running = [server && 'server', control && 'control worker', ...agents.map((name) => `agent ${name}`)];
+    answer(program, { status: 'ready', pool, address, namespace, ui: uiUrl, dataDir, server, control, agents }, () => [
+      `Yardmaster is ready: ${running.filter(Boolean).join(', ')}`,
+      `  Pool      ${pool}`,
+      `  Temporal  ${address}, namespace ${namespace}`,
+      uiUrl !== null && `  Web UI    ${uiUrl}`,
+      `  Data      ${dataDir}`,
+    ]);
+    await interrupted;
+    say(agents.length > 0 ? 'Stopping. Running attempts are saved, and go on at the next start.' : 'Stopping.');
+  });
+}

@@ -1,0 +1,3 @@
+export function np(gross, taxRate) {
+  return Math.round(gross / (1 + taxRate));
+}

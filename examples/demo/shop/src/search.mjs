@@ -1,0 +1,3 @@
+export function findBySku(items, sku) {
+  return items.find((item) => item.sku == sku);
+}

@@ -1,0 +1,3 @@
+export function shippingCost(country) {
+  return country != 'FR' ? 900 : 400;
+}

@@ -1,0 +1,112 @@
+/** The control worker: workflows, the roles that need no checkout, and the ledger. */
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
+import type { WorkerOptions } from '@temporalio/worker';
+import type { ControlActivities, NotifyActivities, PoolActivities } from '../activities/index.js';
+import type { Machine } from '../activities/machine.js';
+import { createMonitor } from '../activities/roles/monitor.js';
+import { createNotifier } from '../activities/roles/notifier.js';
+import { createPlanner } from '../activities/roles/planner.js';
+import { createRecorder } from '../activities/roles/recorder.js';
+import { researcher } from '../activities/roles/researcher.js';
+import { jobReviewer } from '../activities/roles/reviewer.js';
+import { jobTester } from '../activities/roles/tester.js';
+import { currentUser, type Session } from '../client/session.js';
+import { isoTime } from '../core/duration.js';
+import { controlQueue, orchestratorId, orchestratorQueue, WORKFLOW_TASK_TIMEOUT } from '../core/names.js';
+import { describeChange, diffPolicies } from '../core/policy-diff.js';
+import type { Config } from '../core/schemas/config.js';
+import { type Ledger, openLedger } from '../ledger/database.js';
+import { addPolicy, currentPolicy } from '../ledger/policies.js';
+
+export const WORKFLOW_BUNDLE: string = fileURLToPath(new URL('../workflow-bundle.js', import.meta.url));
+
+/** The first start seeds version 1 of the policy. Later ones only report how the file differs from it. */
+export async function prepareLedger(config: Config, say: (message: string) => void): Promise<Ledger> {
+  const ledger = await openLedger(join(config.dataDir, 'ledger.db'), config.pool, config.server.sync);
+  const seed = {
+    version: 1,
+    policy: config.policy,
+    at: isoTime(Date.now()),
+    author: currentUser(),
+    reason: 'The first start.',
+  };
+  await addPolicy(ledger, seed);
+  const { version, policy } = await currentPolicy(ledger);
+  const drift = diffPolicies(policy, config.policy).map((change) => `  ${describeChange(change)}`);
+  if (drift.length > 0) {
+    say(
+      [
+        `Drift: the configuration differs from policy version ${version}, which stays in force.`,
+        ...drift,
+        'To apply it: yardmaster policy apply',
+      ].join('\n'),
+    );
+  }
+  return ledger;
+}
+
+export function controlWorkers(machine: Machine, ledger: Ledger, session: Session): WorkerOptions[] {
+  const { pool } = machine.config;
+  const shared = { ...createPlanner(ledger), ...createRecorder(ledger) };
+  const notifier = createNotifier(machine, ledger, (workflowId) => session.link(workflowId));
+  const forTasks: ControlActivities & NotifyActivities = {
+    ...shared,
+    ...jobTester,
+    ...jobReviewer,
+    ...researcher,
+    ...notifier,
+  };
+  const forPool: PoolActivities = { ...shared, ...createMonitor(pool) };
+  // After a kill, each workflow first waits this long for the worker that had it cached.
+  const workflows = { workflowBundle: { codePath: WORKFLOW_BUNDLE }, stickyQueueScheduleToStartTimeout: '1s' } as const;
+  return [
+    {
+      ...workflows,
+      taskQueue: controlQueue(pool),
+      activities: forTasks,
+      maxCachedWorkflows: 1000,
+      maxConcurrentActivityTaskPolls: 2,
+    },
+    // A worker of its own, so that a flood of tasks cannot push the orchestrator out of the cache.
+    {
+      ...workflows,
+      taskQueue: orchestratorQueue(pool),
+      activities: forPool,
+      maxCachedWorkflows: 10,
+      maxConcurrentWorkflowTaskExecutions: 4,
+      maxConcurrentWorkflowTaskPolls: 4,
+      maxConcurrentActivityTaskPolls: 2,
+    },
+  ];
+}
+
+export async function ensureOrchestrator({ client, pool }: Session): Promise<void> {
+  try {
+    await client.workflow.start('orchestrator', {
+      workflowId: orchestratorId(pool),
+      taskQueue: orchestratorQueue(pool),
+      workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
+      staticSummary: `Routes the tasks of pool ${pool}`,
+      staticDetails: 'The fleet, the queue and the open gates are under Current Details.',
+    });
+  } catch (error) {
+    if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+  }
+}
+
+/** Starts the orchestrator again whenever it ends, as it does when someone terminates it. */
+export async function keepOrchestrator(session: Session, stopped: AbortSignal): Promise<void> {
+  const { client, pool } = session;
+  while (!stopped.aborted) {
+    // A long poll that follows continue-as-new. It also ends when the server goes away, which does no harm.
+    await client
+      .withAbortSignal(stopped, () => client.workflow.getHandle(orchestratorId(pool)).result())
+      .catch(() => undefined);
+    await sleep(250, undefined, { signal: stopped })
+      .then(() => client.withAbortSignal(stopped, () => ensureOrchestrator(session)))
+      .catch(() => undefined);
+  }
+}

@@ -1,0 +1,38 @@
+import { DefaultLogger, type LogEntry, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
+import { ApplicationFailure } from '@temporalio/common';
+import { FAILURE } from '../core/assignment.js';
+import { rootMessageOf } from '../core/errors.js';
+import { oneLine } from '../core/text.js';
+
+const REPEAT_AFTER_MS = 30_000;
+let installed = false;
+
+/** Sets up the SDK for this process: Yardmaster handles signals itself, and prints each warning once, as one line. */
+export function installRuntime(say: (message: string) => void): void {
+  if (installed) return;
+  installed = true;
+  const verbose = Boolean(process.env.YARDMASTER_DEBUG);
+  const saidAtMs = new Map<string, number>();
+  const print = ({ level, message, meta = {} }: LogEntry): void => {
+    const { error, workflowId, activityType }: Record<string, unknown> = meta;
+    // A failed attempt and a refused task are the work's news, and the task reports them.
+    const expected =
+      error instanceof ApplicationFailure && (error.type === FAILURE.transient || error.type === FAILURE.invalidTask);
+    if (message.startsWith('No workflows registered')) return; // As is meant, on an agent's queue.
+    const about = [workflowId, activityType].filter((part) => typeof part === 'string').join(' ');
+    const line = oneLine(
+      [level.toLowerCase(), about, message, error && rootMessageOf(error)].filter(Boolean).join(': '),
+      600,
+    );
+    if (!verbose && (expected || Date.now() - (saidAtMs.get(line) ?? 0) < REPEAT_AFTER_MS)) return;
+    if (saidAtMs.size > 1000) saidAtMs.clear();
+    saidAtMs.set(line, Date.now());
+    say(verbose && error instanceof Error ? `${line}\n${error.stack}` : line);
+  };
+  const filter = makeTelemetryFilterString({ core: verbose ? 'WARN' : 'ERROR', other: 'ERROR' });
+  Runtime.install({
+    shutdownSignals: [],
+    logger: new DefaultLogger(verbose ? 'INFO' : 'WARN', print),
+    telemetryOptions: { logging: { filter, forward: {} } },
+  });
+}

@@ -1,0 +1,129 @@
+import { mkdirSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { NativeConnection, Worker } from '@temporalio/worker';
+import { startReaper } from '../activities/adapters/process/reaper.js';
+import { cleanUp } from '../activities/janitor.js';
+import { reportDeadWorkers } from '../activities/journal.js';
+import { Machine } from '../activities/machine.js';
+import { type Endpoint, unreachable } from '../client/endpoint.js';
+import { Session } from '../client/session.js';
+import { MINUTE } from '../core/duration.js';
+import { InputError, messageOf } from '../core/errors.js';
+import { entryOf } from '../core/json.js';
+import { orchestratorId } from '../core/names.js';
+import { QUERY, SIGNAL } from '../core/protocol.js';
+import type { Config } from '../core/schemas/config.js';
+import { agentWorkers } from './agents.js';
+import { controlWorkers, ensureOrchestrator, keepOrchestrator, prepareLedger } from './control.js';
+import { registerSearchAttributes } from './namespace.js';
+import { installRuntime } from './runtime.js';
+import type { Service } from './server.js';
+
+export interface Roles {
+  control: boolean;
+  agents: string[];
+}
+
+export interface Workers extends Service {
+  /** Rejects if a worker fails by itself. */
+  failure: Promise<unknown>;
+}
+
+/** A cancel reaches an agent with the answer to a heartbeat, so this is how long it can take. */
+const HEARTBEAT_INTERVAL = '1s';
+const CLEAN_UP_INTERVAL_MS = 10 * MINUTE;
+const STOP_PATIENCE_MS = 20_000;
+
+/** Returns once the workers are polling and, for a control worker, the orchestrator answers. */
+export async function startWorkers(
+  config: Config,
+  endpoint: Endpoint,
+  roles: Roles,
+  say: (message: string) => void,
+): Promise<Workers> {
+  const unknown = roles.agents.find((name) => !entryOf(config.agents, name));
+  if (unknown !== undefined) {
+    throw new InputError(
+      'unknown_agent',
+      `${config.file} has no agent "${unknown}". It has: ${Object.keys(config.agents).join(', ')}.`,
+    );
+  }
+  installRuntime(say);
+  mkdirSync(config.dataDir, { recursive: true, mode: 0o700 });
+  const machine = new Machine(config);
+  const session = await Session.open(endpoint, config.pool, config.policy, 10_000);
+  const { address, namespace, security } = endpoint;
+  const connection = await NativeConnection.connect({ address, ...security }).catch((error: unknown) =>
+    Promise.reject(unreachable(endpoint, error)),
+  );
+  startReaper(machine.id);
+
+  if (roles.control) await registerSearchAttributes(session);
+  const ledger = roles.control ? await prepareLedger(config, say) : undefined;
+  const common = {
+    connection,
+    namespace,
+    identity: machine.id,
+    maxHeartbeatThrottleInterval: HEARTBEAT_INTERVAL,
+  } as const;
+  const [agents, control] = await Promise.all([
+    Promise.all(agentWorkers(machine, roles.agents).map((options) => Worker.create({ ...common, ...options }))),
+    Promise.all(
+      (ledger ? controlWorkers(machine, ledger, session) : []).map((options) =>
+        Worker.create({ ...common, ...options }),
+      ),
+    ),
+  ]);
+  const runs = new Map([...agents, ...control].map((worker) => [worker, worker.run()]));
+  const failure = Promise.all(runs.values());
+  failure.catch(() => undefined);
+
+  const stopped = new AbortController();
+  await reportDeadWorkers(machine, session.client);
+  if (roles.agents.length > 0) void keepTidy(machine, session, stopped.signal, say);
+  if (roles.control) {
+    await ensureOrchestrator(session);
+    void keepOrchestrator(session, stopped.signal);
+    await untilAnswering(session);
+  }
+
+  const shutDown = async (workers: Worker[]): Promise<void> => {
+    for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
+    await Promise.allSettled(workers.flatMap((worker) => runs.get(worker) ?? []));
+  };
+  const stop = async (): Promise<void> => {
+    stopped.abort();
+    // Agents first, so that the control worker still hears how their attempts ended.
+    await shutDown(agents);
+    if (agents.length > 0) {
+      const farewell = (): Promise<void> =>
+        session.client.workflow.getHandle(orchestratorId(config.pool)).signal(SIGNAL.farewell, { worker: machine.id });
+      await session.client.withDeadline(Date.now() + 2000, farewell).catch(() => undefined);
+    }
+    await shutDown(control);
+    await Promise.allSettled([ledger?.db.destroy(), connection.close(), session.close()]);
+  };
+  // With the server gone, a worker would try for minutes to report to it. Temporal's timeouts cover what is left.
+  return { failure, stop: () => Promise.race([stop(), sleep(STOP_PATIENCE_MS, undefined, { ref: false })]) };
+}
+
+/** Gives up quietly: a backlog can keep the orchestrator busy, and the workers are at work all the same. */
+async function untilAnswering(session: Session): Promise<void> {
+  const orchestrator = session.client.workflow.getHandle(orchestratorId(session.pool));
+  for (const deadlineMs = Date.now() + 15_000; Date.now() < deadlineMs; await sleep(50)) {
+    if (await session.askWorker(() => orchestrator.query(QUERY.fleet)).catch(() => undefined)) return;
+  }
+}
+
+async function keepTidy(
+  machine: Machine,
+  session: Session,
+  stopped: AbortSignal,
+  say: (message: string) => void,
+): Promise<void> {
+  do {
+    await reportDeadWorkers(machine, session.client)
+      .then(() => cleanUp(machine, Date.now(), say))
+      .catch((error: unknown) => say(`Clean-up failed: ${messageOf(error)}`));
+  } while (await sleep(CLEAN_UP_INTERVAL_MS, true, { signal: stopped }).catch(() => false));
+}
