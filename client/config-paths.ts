@@ -3,10 +3,10 @@ import { statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { sha256 } from '../core/digest.js';
+import { INTERPRETER } from '../core/interpreter.js';
 import { readReference } from '../core/reference.js';
 import type { AgentSettings, ConfigDocument, NotifierSettings } from '../core/schemas/config.js';
 
-const INTERPRETER = /^(node|tsx|deno|bun|python[\d.]*|ruby|perl|php|sh|bash|zsh)$/;
 const EXPLICITLY_RELATIVE = /^(\.\.?|~)\//;
 /** `https://…`, `ssh://…` or `git@host:path`. */
 const GIT_URL = /^[^/]+:/;
@@ -27,7 +27,7 @@ export function withAbsolutePaths(config: ConfigDocument, file: string): ConfigD
   const argument = (text: string): string => (EXPLICITLY_RELATIVE.test(text) ? path(text) : text);
   const command = ([first = '', ...rest]: string[]): string[] => {
     const isScript = (text: string, index: number): boolean =>
-      index === 0 && INTERPRETER.test(basename(first)) && isFile(path(text));
+      index === 0 && INTERPRETER.test(first) && isFile(path(text));
     return [program(first), ...rest.map((text, index) => (isScript(text, index) ? path(text) : argument(text)))];
   };
 

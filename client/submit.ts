@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import type { AdmittedTask, Revival } from '../core/assignment.js';
 import { mapConcurrently } from '../core/concurrency.js';
@@ -35,6 +36,7 @@ export interface Draft {
 }
 
 const MAX_LISTED_FAULTS = 50;
+const ADMISSION_PATIENCE_MS = 3000;
 
 /** Checks all of the tasks, and lists every fault, before any is submitted. */
 export function checkDrafts(drafts: readonly Draft[], policy: Policy | undefined, local?: Policy): Task[] {
@@ -124,15 +126,17 @@ export class Submitter {
    * still finds out later, and the earlier task stands.
    */
   private async inLedger(id: string, runId: string): Promise<{ task: Task | null; summary: TaskSummary } | undefined> {
-    if (Date.now() < this.workerDownUntilMs) return undefined;
-    const view = await this.session.askWorker(
-      () => workflowOf(this.session, id, runId).query<TaskView>(QUERY.status),
-      2000,
-    );
-    if (!view) this.workerDownUntilMs = Date.now() + 10_000;
-    const ownStartMs =
-      view?.stage === 'done' ? (await workflowOf(this.session, id, runId).describe()).startTime.getTime() : 0;
-    const isEarlier = view && Date.parse(view.submittedAt) < ownStartMs - 1;
+    const workflow = workflowOf(this.session, id, runId);
+    let view: TaskView | undefined;
+    // A query can be answered while the Planner is still at work.
+    for (const deadlineMs = Date.now() + ADMISSION_PATIENCE_MS; !view?.plan && view?.stage !== 'done';) {
+      if (Date.now() < this.workerDownUntilMs) return undefined;
+      if (view) await sleep(25);
+      view = await this.session.askWorker(() => workflow.query<TaskView>(QUERY.status), deadlineMs - Date.now());
+      if (!view) this.workerDownUntilMs = Date.now() + 10_000;
+    }
+    const isEarlier =
+      view.stage === 'done' && Date.parse(view.submittedAt) < (await workflow.describe()).startTime.getTime() - 1;
     return isEarlier ? { task: view.task, summary: summaryOf(view) } : undefined;
   }
 }

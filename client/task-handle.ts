@@ -37,23 +37,28 @@ const FOLLOW_INTERVAL_MS = 1000;
 
 /** One task. It holds no state of its own, so any number of handles, in any process, can stand for the same task. */
 export class TaskHandle {
+  // Truly private, so that printing a handle does not print the connection and its credentials.
+  readonly #session: Session;
+
   constructor(
-    private readonly session: Session,
+    session: Session,
     readonly id: string,
-  ) {}
+  ) {
+    this.#session = session;
+  }
 
   /** The task's page in the Temporal Web UI. */
   get link(): string | null {
-    return this.session.link(taskWorkflowId(this.session.pool, this.id));
+    return this.#session.link(taskWorkflowId(this.#session.pool, this.id));
   }
 
   show(): Promise<TaskDetails> {
-    return this.session.guard(readDetails(this.session, this.id));
+    return this.#session.guard(readDetails(this.#session, this.id));
   }
 
   /** Returns once the task is final or needs a person. */
   async wait(options: WaitOptions = {}): Promise<TaskDetails> {
-    await waitFor(this.session, [this.id], settledFor(options.until), options);
+    await waitFor(this.#session, [this.id], settledFor(options.until), options);
     return this.show();
   }
 
@@ -69,7 +74,7 @@ export class TaskHandle {
 
   /** Returns the task once it has ended, however it ended: look at `status`, then at `result` or `error`. */
   async result(options: Omit<WaitOptions, 'until'> = {}): Promise<TaskDetails> {
-    await waitFor(this.session, [this.id], isFinal, options);
+    await waitFor(this.#session, [this.id], isFinal, options);
     return this.show();
   }
 
@@ -95,7 +100,7 @@ export class TaskHandle {
     const { status } = await this.summary();
     if (status === 'cancelled') return;
     if (isFinal(status)) throw new RefusedError('task_ended', `Task ${this.id} has already ended as ${status}.`);
-    await this.session.guard(workflowOf(this.session, this.id).cancel());
+    await this.#session.guard(workflowOf(this.#session, this.id).cancel());
   }
 
   /** The task's work against its base, as a patch. */
@@ -105,7 +110,7 @@ export class TaskHandle {
     if (!work) throw new RefusedError('no_diff', `Task ${this.id} has no saved work yet.`);
     let patch = '';
     const read = (offset: number): Promise<Chunk | null> =>
-      lookUp(this.session, { kind: 'diff', task: this.id, repo, work, offset });
+      lookUp(this.#session, { kind: 'diff', task: this.id, repo, work, offset });
     for await (const { text } of this.chunks(read, 0)) patch += text;
     return patch;
   }
@@ -124,7 +129,7 @@ export class TaskHandle {
         ({ number }) => number >= position.attempt && (only ?? number) === number,
       )) {
         const read = (offset: number): Promise<Chunk | null> =>
-          lookUp(this.session, { kind: 'log', task: this.id, agent, attempt, offset });
+          lookUp(this.#session, { kind: 'log', task: this.id, agent, attempt, offset });
         for await (const { text, offset } of this.chunks(read, attempt === position.attempt ? position.offset : 0)) {
           position = { attempt, offset };
           if (text) yield { attempt, agent, text };
@@ -137,9 +142,9 @@ export class TaskHandle {
 
   private async *chunks(read: (offset: number) => Promise<Chunk | null>, from: number): AsyncGenerator<Chunk> {
     for (
-      let chunk = await this.session.guard(read(from));
+      let chunk = await this.#session.guard(read(from));
       chunk;
-      chunk = chunk.more ? await this.session.guard(read(chunk.offset)) : null
+      chunk = chunk.more ? await this.#session.guard(read(chunk.offset)) : null
     ) {
       yield chunk;
     }
@@ -147,15 +152,15 @@ export class TaskHandle {
 
   private async complete(): Promise<TaskDetails> {
     const details = await this.show();
-    if (details.partial) throw this.session.noWorker();
+    if (details.partial) throw this.#session.noWorker();
     return details;
   }
 
   private summary(): Promise<TaskSummary> {
-    return this.session.guard(readSummary(this.session, this.id));
+    return this.#session.guard(readSummary(this.#session, this.id));
   }
 
   private decide(kind: DecisionKind, options: RetryOptions): Promise<Decided> {
-    return this.session.guard(decide(this.session, this.id, kind, options));
+    return this.#session.guard(decide(this.#session, this.id, kind, options));
   }
 }

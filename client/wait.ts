@@ -24,6 +24,7 @@ export class WaitTimeoutError extends YardError {
 
 /** How many tasks are looked at in a round, so that waiting for thousands costs the server no more than for a few. */
 const WINDOW = 20;
+const PAUSE_PER_TASK_MS = 50;
 const OUTAGE_PATIENCE_MS = 60_000;
 
 export function settledFor(until: TaskStatus | undefined): (status: TaskStatus) => boolean {
@@ -58,7 +59,7 @@ export async function waitFor(
     if (isSettled(task.status)) pending.delete(id);
   };
 
-  for (let pauseMs = 25; ; pauseMs = Math.min(pauseMs * 1.15, 1000)) {
+  for (let pauseMs = 50; ; pauseMs = Math.min(pauseMs * 1.1, 1000)) {
     const window = [...pending].slice(0, WINDOW);
     await Promise.all(window.map(look));
     if (pending.size === 0) return;
@@ -67,7 +68,8 @@ export async function waitFor(
     if (Date.now() >= deadlineMs) throw new WaitTimeoutError([...pending]);
     // To the back, so that every task has its turn.
     for (const id of unsettled) if (pending.delete(id)) pending.add(id);
-    if (unsettled.length < window.length) pauseMs = 25;
-    await sleep(Math.min(pauseMs, deadlineMs - Date.now()), undefined, { signal });
+    await sleep(Math.min(Math.max(pauseMs, unsettled.length * PAUSE_PER_TASK_MS), deadlineMs - Date.now()), undefined, {
+      signal,
+    });
   }
 }

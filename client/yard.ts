@@ -50,24 +50,26 @@ export async function connect(options: ConnectOptions = {}): Promise<Yard> {
 
 /** One pool. Get it from `connect`, and `close` it when done. */
 export class Yard {
-  private readonly submitter: Submitter;
+  readonly #session: Session;
+  readonly #submitter: Submitter;
 
-  constructor(private readonly session: Session) {
-    this.submitter = new Submitter(session);
+  constructor(session: Session) {
+    this.#session = session;
+    this.#submitter = new Submitter(session);
   }
 
   get pool(): string {
-    return this.session.pool;
+    return this.#session.pool;
   }
 
   /** The orchestrator's page in the Temporal Web UI. */
   get link(): string | null {
-    return this.session.link(orchestratorId(this.pool));
+    return this.#session.link(orchestratorId(this.pool));
   }
 
   /** Works while every worker is down. The same id and content again gives the existing task. */
   async submit(task: Task): Promise<TaskHandle> {
-    const [submitted] = await this.session.guard(this.submitter.submit([{ input: task }]));
+    const [submitted] = await this.#session.guard(this.#submitter.submit([{ input: task }]));
     return this.task(submitted?.id ?? '');
   }
 
@@ -79,8 +81,8 @@ export class Yard {
       onProgress,
     }: { where?: (index: number) => string | undefined; onProgress?: (done: number) => void } = {},
   ): Promise<Submitted[]> {
-    return this.session.guard(
-      this.submitter.submit(
+    return this.#session.guard(
+      this.#submitter.submit(
         tasks.map((input, index) => ({ input, where: where(index) })),
         onProgress,
       ),
@@ -88,37 +90,37 @@ export class Yard {
   }
 
   task(id: string): TaskHandle {
-    return new TaskHandle(this.session, id);
+    return new TaskHandle(this.#session, id);
   }
 
   list(options: ListOptions = {}): Promise<TaskPage> {
-    return this.session.guard(listTasks(this.session, options));
+    return this.#session.guard(listTasks(this.#session, options));
   }
 
   /** Returns once each task is final or needs a person. */
   async wait(ids: readonly string[], options: WaitOptions = {}): Promise<TaskDetails[]> {
-    await waitFor(this.session, ids, settledFor(options.until), options);
+    await waitFor(this.#session, ids, settledFor(options.until), options);
     return mapConcurrently(ids, 16, (id) => this.task(id).show());
   }
 
   async fleet(): Promise<Fleet> {
     const fleet = await this.reach((orchestrator) =>
-      this.session.askWorker(() => orchestrator.query<Fleet>(QUERY.fleet)),
+      this.#session.askWorker(() => orchestrator.query<Fleet>(QUERY.fleet)),
     );
-    if (!fleet) throw this.session.noWorker();
+    if (!fleet) throw this.#session.noWorker();
     return fleet;
   }
 
   /** The policy in force. */
   async policy(): Promise<VersionedPolicy> {
-    const policy = await this.session.guard(this.session.policy());
-    if (!policy) throw this.session.noWorker();
+    const policy = await this.#session.guard(this.#session.policy());
+    if (!policy) throw this.#session.noWorker();
     return policy;
   }
 
   /** How the configuration's governed keys differ from the policy in force. */
   async drift(): Promise<PolicyChange[]> {
-    const { localPolicy } = this.session;
+    const { localPolicy } = this.#session;
     return localPolicy ? diffPolicies((await this.policy()).policy, localPolicy) : [];
   }
 
@@ -127,7 +129,7 @@ export class Yard {
     reason = 'No reason given.',
     by = currentUser(),
   }: { reason?: string; by?: string } = {}): Promise<PolicyApplied> {
-    const policy = this.session.localPolicy;
+    const policy = this.#session.localPolicy;
     if (!policy)
       throw new InputError('no_config', 'A policy comes from a configuration, and this connection has none.');
     const current = await this.policy();
@@ -136,7 +138,7 @@ export class Yard {
 
     const args: [PolicyProposal] = [{ policy, replaces: current.version, by, reason }];
     const version = await this.reach((orchestrator) =>
-      this.session.askWorker(
+      this.#session.askWorker(
         () => orchestrator.executeUpdate<number, [PolicyProposal]>(UPDATE.applyPolicy, { args }),
         15_000,
       ),
@@ -145,7 +147,7 @@ export class Yard {
         ? new RefusedError('policy_refused', rootMessageOf(error))
         : error;
     });
-    if (version === undefined) throw this.session.noWorker();
+    if (version === undefined) throw this.#session.noWorker();
     return { version, changes };
   }
 
@@ -170,7 +172,7 @@ export class Yard {
   }
 
   close(): Promise<void> {
-    return this.session.close();
+    return this.#session.close();
   }
 
   private async order(action: Order['action'], agent?: string): Promise<void> {
@@ -187,10 +189,10 @@ export class Yard {
 
   private async reach<T>(ask: (orchestrator: WorkflowHandle) => Promise<T>): Promise<T> {
     try {
-      return await this.session.guard(ask(this.session.client.workflow.getHandle(orchestratorId(this.pool))));
+      return await this.#session.guard(ask(this.#session.client.workflow.getHandle(orchestratorId(this.pool))));
     } catch (error) {
       throw error instanceof WorkflowNotFoundError || error instanceof QueryNotRegisteredError
-        ? this.session.noWorker()
+        ? this.#session.noWorker()
         : error;
     }
   }

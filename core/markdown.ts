@@ -1,6 +1,6 @@
 import { oneLine } from './text.js';
 
-/** Someone else's text as one line of Markdown that renders as that text: no links, images, HTML or emphasis. */
+/** Someone else's text as one line of Markdown that renders as that text: no disguised links, images, HTML or emphasis. */
 export function inline(text: string, maxLength = 300): string {
   return oneLine(text, maxLength)
     .replace(/[\\`*_[\]<>#|~&!]|^[-+]/g, '\\$&')

@@ -1,6 +1,7 @@
 /** The Reviewer's rules for a change to a repository. */
 import picomatch from 'picomatch';
 import { describeStat, type FileChange, type Finding, type Review } from './evidence.js';
+import { INTERPRETER } from './interpreter.js';
 import type { RepoRules } from './schemas/policy.js';
 import { listSome, plural } from './text.js';
 
@@ -103,8 +104,16 @@ function definesChecks(path: string, { setup, checks }: RepoRules): boolean {
   const commands = setup === undefined ? checks : [setup, ...checks];
   return commands.some(
     (command) =>
-      command.split(/[\s"'=;&|()<>]+/).some((word) => word.replace(/^\.\//, '') === path) ||
+      scriptsOf(command).includes(path) ||
       TOOL_SETTINGS.test(path) ||
       DEFINED_BY.some(([tool, file]) => tool.test(command) && file.test(path)),
   );
+}
+
+/** The files that a shell line runs, as opposed to those that it only looks at. */
+function scriptsOf(line: string): string[] {
+  return line.split(/[;&|()]/).flatMap((command) => {
+    const words = command.split(/[\s"']+/).filter((word) => word !== '' && !/^-|^\w+=/.test(word));
+    return words.slice(0, INTERPRETER.test(words[0] ?? '') ? 2 : 1).map((word) => word.replace(/^\.\//, ''));
+  });
 }

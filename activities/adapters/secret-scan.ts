@@ -1,5 +1,5 @@
 import { lintSource } from '@secretlint/core';
-import { creator as recommended } from '@secretlint/secretlint-rule-preset-recommend';
+import { rules as recommended } from '@secretlint/secretlint-rule-preset-recommend';
 import type { Secrets } from './secrets.js';
 
 export interface SecretHit {
@@ -8,17 +8,10 @@ export interface SecretHit {
   range: readonly [start: number, end: number];
 }
 
-const RULES = [
-  {
-    id: '@secretlint/secretlint-rule-preset-recommend',
-    rule: recommended,
-    rules: [
-      // An agent could otherwise switch the scan off with a comment.
-      { id: '@secretlint/secretlint-rule-filter-comments', disabled: true },
-      { id: '@secretlint/secretlint-rule-aws', options: { enableIDScanRule: true } },
-    ],
-  },
-];
+const RULES = recommended
+  // An agent could otherwise switch the scan off with a comment. Disabling the rule through its preset has no effect.
+  .filter(({ meta }) => !meta.id.endsWith('filter-comments'))
+  .map((rule) => ({ id: rule.meta.id, rule, options: { enableIDScanRule: true } }));
 
 /** A shorter value of the fleet's own, such as `production`, is as likely to be an ordinary word. */
 const MIN_KNOWN_LENGTH = 12;

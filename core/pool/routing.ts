@@ -89,7 +89,7 @@ function grant(pool: PoolState, { lane, ticket, chosen, among }: Match, nowMs: n
 
 export function describeCandidate({ state, rules, load, obstacle }: Candidate): string {
   const weight = rules.weight === 1 ? '' : ` weight ${rules.weight}`;
-  return `${state.name} ${load}/${rules.capacity}${weight}${obstacle ? ` (${obstacle.message})` : ''}`;
+  return `${state.name} ${load} of ${rules.capacity}${weight}${obstacle ? ` (${obstacle.message})` : ''}`;
 }
 
 /** The next moment at which time alone could let a waiting ticket start. */

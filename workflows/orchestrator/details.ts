@@ -15,7 +15,7 @@ export function fleetDetails(fleet: Fleet): string {
   const running = agents.reduce((sum, { load }) => sum + load, 0);
   const agentLines = agents.slice(0, SHOWN.agents).map(({ name, load, capacity, state, tasks }) => {
     const working = tasks.length > 0 ? `: ${inline(listSome(tasks, 3), 100)}` : '';
-    return `**${inline(name)}** ${load}/${capacity}, ${inline(state)}${working}`;
+    return `**${inline(name)}** ${load} of ${capacity}, ${inline(state)}${working}`;
   });
   const laneLines = lanes.slice(0, SHOWN.lanes).map(({ queued, more, waitingFor }) => {
     return `${queued}${more ? ' and more' : ''} for ${inline(waitingFor)}`;
