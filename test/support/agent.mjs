@@ -1,0 +1,33 @@
+// A `command` agent that does what its task's payload says, and keeps a record of its own that tests can trust.
+// payload.steps holds one step for each attempt, the last of which repeats. payload.on holds one for each agent.
+import { execSync } from 'node:child_process';
+import { appendFileSync, existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { json } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+const request = await json(process.stdin);
+const { id, attempt, agent, payload } = request;
+const steps = payload?.steps ?? [];
+const step = payload?.on?.[agent] ?? steps[Math.min(attempt, steps.length) - 1] ?? {};
+const { RECORDS } = process.env;
+
+function record(event, more) {
+  const entry = { event, id, attempt, agent, pid: process.pid, atMs: Date.now(), ...more };
+  appendFileSync(join(RECORDS, 'agents.jsonl'), `${JSON.stringify(entry)}\n`);
+}
+
+record('start', { request, files: readdirSync('.'), cwd: process.cwd(), env: process.env });
+for (const [path, content] of Object.entries(step.write ?? {})) {
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, content);
+}
+if (step.sh) execSync(step.sh, { stdio: 'inherit' });
+if (step.print) console.error(step.print);
+if (step.hold) {
+  record('hold');
+  while (!existsSync(join(RECORDS, step.hold))) await sleep(20);
+}
+if (step.reply) writeFileSync(process.env.YARDMASTER_RESULT_FILE, JSON.stringify(step.reply));
+record('end');
+process.exitCode = step.exit ?? 0;

@@ -1,0 +1,76 @@
+/** A scripted model on loopback. It speaks just enough of the Anthropic Messages and OpenAI Responses APIs. */
+import { once } from 'node:events';
+import { createServer, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { text } from 'node:stream/consumers';
+import { onTestFinished } from 'vitest';
+
+/** The model runs `command` once, and then says that it is done. With `status`, every request fails instead. */
+export async function scriptedModel(script: { command: string } | { status: number }) {
+  const requests: { body: string; key: string }[] = [];
+  const server = createServer((request, response) => {
+    void text(request).then((body) => {
+      const api = ['/v1/messages', '/v1/responses'].indexOf(new URL(request.url ?? '', 'http://model').pathname);
+      if (request.method !== 'POST' || api < 0) return void response.writeHead(404).end();
+      requests.push({ body, key: String(request.headers['x-api-key'] ?? request.headers.authorization) });
+      if ('status' in script) {
+        const error = { type: 'error', error: { type: 'authentication_error', message: 'The key has expired.' } };
+        return void response
+          .writeHead(script.status, { 'content-type': 'application/json' })
+          .end(JSON.stringify(error));
+      }
+      const command = /"type":"(tool_result|function_call_output)"/.test(body) ? undefined : script.command;
+      stream(response, api === 0 ? anthropic(command) : openai(command));
+    });
+  }).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  onTestFinished(() => server.close().closeAllConnections());
+  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, requests };
+}
+
+function stream(response: ServerResponse, events: { type: string }[]) {
+  response.writeHead(200, { 'content-type': 'text/event-stream' });
+  response.end(events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join(''));
+}
+
+function anthropic(command: string | undefined) {
+  const message = {
+    id: `msg_${command ? 1 : 2}`,
+    type: 'message',
+    role: 'assistant',
+    model: 'claude-sonnet-4-5',
+    content: [],
+    usage: { input_tokens: 1000, output_tokens: 1 },
+  };
+  const [block, delta] = command
+    ? [
+        { type: 'tool_use', id: 'call_1', name: 'Bash', input: {} },
+        { type: 'input_json_delta', partial_json: JSON.stringify({ command }) },
+      ]
+    : [
+        { type: 'text', text: '' },
+        { type: 'text_delta', text: 'Done.' },
+      ];
+  return [
+    { type: 'message_start', message },
+    { type: 'content_block_start', index: 0, content_block: block },
+    { type: 'content_block_delta', index: 0, delta },
+    { type: 'content_block_stop', index: 0 },
+    { type: 'message_delta', delta: { stop_reason: command ? 'tool_use' : 'end_turn' }, usage: { output_tokens: 50 } },
+    { type: 'message_stop' },
+  ];
+}
+
+function openai(command: string | undefined) {
+  const item = command
+    ? { type: 'function_call', call_id: 'call_1', name: 'exec_command', arguments: JSON.stringify({ cmd: command }) }
+    : { type: 'message', role: 'assistant', id: 'msg_1', content: [{ type: 'output_text', text: 'Done.' }] };
+  return [
+    { type: 'response.created', response: { id: 'resp_1' } },
+    { type: 'response.output_item.done', item },
+    {
+      type: 'response.completed',
+      response: { id: 'resp_1', usage: { input_tokens: 1000, output_tokens: 50, total_tokens: 1050 } },
+    },
+  ];
+}

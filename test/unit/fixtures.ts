@@ -1,0 +1,36 @@
+import { parseConfig } from '../../client/config.js';
+import type { Attempt } from '../../core/attempt.js';
+import { planFor } from '../../core/plan.js';
+import type { Task } from '../../core/schemas/task.js';
+import { NO_SPEND } from '../../core/spend.js';
+
+/** Agents need no kind here. */
+export function policyOf({
+  agents = { a: {} },
+  ...rest
+}: { agents?: Record<string, object> } & Record<string, unknown> = {}) {
+  const withKinds = Object.fromEntries(
+    Object.entries(agents).map(([name, agent]) => [name, { kind: 'codex', ...agent }]),
+  );
+  return parseConfig(JSON.stringify({ agents: withKinds, ...rest }), '/project/yardmaster.yaml').policy;
+}
+
+export const planOf = (config = {}, task: Task = {}) => planFor(task, { version: 1, policy: policyOf(config) }, 0);
+
+export function attemptOf(outcome: Attempt['outcome'], more: Partial<Attempt> = {}): Attempt {
+  return {
+    number: 1,
+    key: '1-1',
+    agent: 'a',
+    outcome,
+    error: outcome === 'succeeded' ? null : { code: 'exit_1', message: 'It failed.' },
+    startedAt: '',
+    endedAt: '',
+    spend: NO_SPEND,
+    counted: ['transient', 'permanent', 'unavailable'].includes(outcome),
+    mayHaveActed: true,
+    retryAfterMs: null,
+    nextDelayMs: null,
+    ...more,
+  };
+}

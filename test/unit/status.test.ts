@@ -1,0 +1,12 @@
+import { readFileSync } from 'node:fs';
+import { expect, it } from 'vitest';
+import { NEXT_STATUS } from '../../core/status.js';
+
+it("the manual's table of states is the one that the code follows", () => {
+  const states = readFileSync(new URL('../../docs/lifecycle.md', import.meta.url), 'utf8').split('## ')[1]!;
+  const rows = [...states.matchAll(/^\| `([\w-]+)` .*\|(.*)\|$/gm)].map(([, from, to]) => [
+    from,
+    to!.match(/[\w-]+/g) ?? [],
+  ]);
+  expect({ expired: [], ...Object.fromEntries(rows) }).toEqual(NEXT_STATUS);
+});

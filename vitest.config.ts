@@ -1,0 +1,28 @@
+import { defineConfig } from 'vitest/config';
+
+const suite = (name: string, folders: string[], options = {}) => ({
+  test: {
+    name,
+    include: folders.map((folder) => `test/${folder}/**/*.test.ts`),
+    testTimeout: 90_000,
+    hookTimeout: 90_000,
+    // Polls for an event. The limit is only there to end a test that has already failed.
+    expect: { poll: { timeout: 60_000, interval: 50 } },
+    ...options,
+  },
+});
+const onTemporal = { globalSetup: ['test/support/server.ts'] };
+
+export default defineConfig({
+  test: {
+    pool: 'forks',
+    maxWorkers: 2,
+    projects: [
+      suite('unit', ['unit', 'agents']),
+      suite('integration', ['integration'], onTemporal),
+      suite('crash', ['crash'], onTemporal),
+      suite('programs', ['programs'], { ...onTemporal, hookTimeout: 600_000 }),
+      suite('browser', ['browser'], onTemporal),
+    ],
+  },
+});
