@@ -22,6 +22,8 @@ export default defineConfig({
       suite('integration', ['integration'], onTemporal),
       suite('crash', ['crash'], onTemporal),
       suite('programs', ['programs'], { ...onTemporal, hookTimeout: 600_000 }),
+      suite('chaos', ['chaos'], { ...onTemporal, testTimeout: 3_600_000 }),
+      suite('record', ['replay'], onTemporal),
       suite('browser', ['browser'], onTemporal),
     ],
   },

@@ -17,6 +17,7 @@ function record(event, more) {
   appendFileSync(join(RECORDS, 'agents.jsonl'), `${JSON.stringify(entry)}\n`);
 }
 
+if (step.exitOnSigterm !== undefined) process.on('SIGTERM', () => process.exit(step.exitOnSigterm));
 record('start', { request, files: readdirSync('.'), cwd: process.cwd(), env: process.env });
 for (const [path, content] of Object.entries(step.write ?? {})) {
   mkdirSync(dirname(path), { recursive: true });
@@ -29,5 +30,5 @@ if (step.hold) {
   while (!existsSync(join(RECORDS, step.hold))) await sleep(20);
 }
 if (step.reply) writeFileSync(process.env.YARDMASTER_RESULT_FILE, JSON.stringify(step.reply));
-record('end');
+record('end', { exit: step.exit ?? 0 });
 process.exitCode = step.exit ?? 0;

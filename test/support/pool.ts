@@ -30,6 +30,7 @@ export interface AgentRecord {
   agent: string;
   pid: number;
   atMs: number;
+  exit?: number;
   request: Record<string, unknown> & { feedback: string | null; plan: Record<string, unknown> };
   files: string[];
   cwd: string;
@@ -171,6 +172,39 @@ export class TestPool {
   /** Until every agent has a worker, routing goes to whichever got one first. */
   async staffed() {
     await vi.waitUntil(async () => (await this.yard.fleet()).agents.every(({ worker }) => worker !== null), 60_000);
+  }
+
+  /** Every live process that descends from one of this pool's scripted agents, found without Yardmaster's help. */
+  agentProcesses() {
+    const environOf = (pid: string) => {
+      try {
+        return readFileSync(`/proc/${pid}/environ`, 'latin1');
+      } catch {
+        return '';
+      }
+    };
+    const mark = `RECORDS=${join(this.dir, 'records')}\0`;
+    return readdirSync('/proc')
+      .filter((pid) => /^\d+$/.test(pid) && environOf(pid).includes(mark))
+      .map(Number);
+  }
+
+  /** Resets a workflow as the Web UI does, to the first workflow task that ended after the given event. */
+  async reset({ workflowId }: { workflowId: string }, after: string) {
+    const events = (await this.temporal.workflow.getHandle(workflowId).fetchHistory()).events ?? [];
+    const from = events.findIndex((event) => event[`${after}EventAttributes` as keyof typeof event]);
+    const point = events.slice(from).find((event) => event.workflowTaskCompletedEventAttributes);
+    const result = await this.temporalCli(
+      'workflow',
+      'reset',
+      '--workflow-id',
+      workflowId,
+      '--event-id',
+      String(point?.eventId),
+      '--reason',
+      'A test',
+    );
+    expect(result.stderr).toBe('');
   }
 
   data(...path: string[]) {

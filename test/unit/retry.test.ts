@@ -47,7 +47,8 @@ describe('backoff', () => {
   });
 
   it('spreads tasks that fail together', () => {
-    const delays = Array.from({ length: 1000 }, (_, index) => backoffMs(planOf().retry, 1, `task-${index}`));
+    const { retry } = planOf();
+    const delays = Array.from({ length: 1000 }, (_, index) => backoffMs(retry, 1, `task-${index}`));
     for (const from of [800, 850, 900, 950])
       expect(delays.filter((delay) => delay >= from && delay < from + 50).length).toBeGreaterThan(200);
   });

@@ -26,10 +26,7 @@ describe('durations', () => {
 
   it('are printed so that they read back to within 5%', () => {
     fc.assert(
-      fc.property(
-        fc.integer({ min: 1, max: 2 ** 40 }),
-        (ms) => void expect(Math.abs(toMs(formatMs(ms)) / ms - 1)).toBeLessThanOrEqual(0.05),
-      ),
+      fc.property(fc.integer({ min: 1, max: 2 ** 40 }), (ms) => Math.abs(toMs(formatMs(ms)) / ms - 1) <= 0.05),
       seeded,
     );
   });
@@ -45,10 +42,7 @@ describe("someone else's text", () => {
   it('stays text in Markdown, and within the size of a summary', () => {
     expect(inline('# ![a](b)\n<script> `c`')).toBe('\\# \\!\\[a\\](b) \\<script\\> \\`c\\`');
     fc.assert(
-      fc.property(
-        fc.string({ unit: 'binary', minLength: 200 }),
-        (text) => void expect(Buffer.byteLength(summaryLine(text))).toBeLessThanOrEqual(400),
-      ),
+      fc.property(fc.string({ unit: 'binary', minLength: 200 }), (text) => Buffer.byteLength(summaryLine(text)) <= 400),
       seeded,
     );
   });

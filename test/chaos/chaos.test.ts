@@ -1,0 +1,167 @@
+/**
+ * Mixed tasks on two machines, with default settings, while one thing after another is killed or frozen. The verdict
+ * comes from git and from the agents' own records. CHAOS_TASKS and CHAOS_FAULTS set the size.
+ */
+import { expect, it, onTestFinished, vi } from 'vitest';
+import type { Task } from '../../client/index.js';
+import { freePorts } from '../../workers/ports.js';
+import { TestPool } from '../support/pool.js';
+import { FAULTS, MACHINES, type Process, type Stage, until } from './faults.js';
+
+const TASKS = Number(process.env.CHAOS_TASKS ?? 500);
+const ROUNDS = Number(process.env.CHAOS_FAULTS ?? 50);
+const CAPACITY = 2;
+const AGENTS = Object.values(MACHINES).flat();
+/** Every fault once, and then the quick ones more often than those that wait for a heartbeat timeout. */
+const ORDER = [0, 1, 2, 3, 4, 5, 6, 7, 0, 1, 2, 0, 1, 6, 0, 3, 1, 2, 0, 6].map((index) => Object.keys(FAULTS)[index]!);
+
+/** Every agent leaves a daemon in another session, which has to be found and ended. */
+const WORK = { sh: 'setsid sleep 3600 >/dev/null 2>&1 & sleep 0.3' };
+
+function taskOf(index: number, first: object = {}): Task & { id: string } {
+  const id = `t${index}`;
+  const job = (...steps: object[]) => ({ id, payload: { steps } as Task['payload'] });
+  const edit = { ...WORK, write: { [`done/${id}`]: id } };
+  if ('hold' in first)
+    return index % 2 ? job({ ...WORK, ...first }, WORK) : { ...job({ ...edit, ...first }, edit), repo: 'shop' };
+  return [
+    job(WORK),
+    { ...job(edit), repo: 'shop' },
+    job({ ...WORK, exit: 1 }, WORK),
+    { ...job(WORK), delay: '2s' },
+    job({ reply: { outcome: 'throttled', retryAfter: '300ms' }, exit: 75 }, WORK),
+    { ...job(WORK), idempotent: false },
+    { ...job(edit), repo: 'shop', approval: 'always' as const },
+  ][index % 7]!;
+}
+
+async function setUp() {
+  const [port, uiPort] = (await freePorts(2)) as [number, number];
+  const pool = new TestPool({ repos: { shop: {} } }, { port, uiPort });
+  onTestFinished(() => pool.close());
+  const spec = {
+    server: { port, uiPort },
+    retry: {},
+    agents: Object.fromEntries(AGENTS.map((name) => [name, { capacity: CAPACITY }])),
+    repos: { shop: { url: `file://${pool.repo('shop').dir}`, approval: 'never', checks: ['test -d done'] } },
+  };
+  pool.configure(spec);
+  for (const machine of Object.keys(MACHINES)) pool.configure({ ...spec, dataDir: `./${machine}` }, `${machine}.yaml`);
+  await pool.start('server');
+  await pool.connect();
+
+  const daemons = {} as Stage['daemons'];
+  const start = async (name: Process) => {
+    const args =
+      name === 'control'
+        ? ['--control']
+        : ['--config', `${name}.yaml`, ...MACHINES[name].flatMap((agent) => ['--agent', agent])];
+    return (daemons[name] = await pool.start('worker', ...args));
+  };
+  await Promise.all((['control', 'left', 'right'] as const).map(start));
+  await pool.staffed();
+  return { pool, daemons, start };
+}
+
+/** Tries again for as long as the server or the control worker is away. */
+const persistently = <T>(request: () => Promise<T>) => vi.waitFor(request, { timeout: 180_000, interval: 250 });
+
+/** Approves what waits and retries what is escalated, as a person would in the morning. Returns the escalations. */
+async function attendTo({ yard }: TestPool, tasks: (Task & { id: string })[]) {
+  const escalations: string[] = [];
+  for (const { id, idempotent } of tasks) {
+    for (let task; (task = await persistently(() => yard.task(id).wait({ timeout: '2m' }))).gate;) {
+      const { kind, digest } = task.gate;
+      if (kind === 'escalation') escalations.push(task.error?.code ?? '');
+      const decision = kind === 'approval' ? 'approve' : idempotent === false ? 'reject' : 'retry';
+      await yard.task(id)[decision]({ digest });
+    }
+  }
+  return escalations;
+}
+
+/** Tasks that hold until all are running can only all run if every slot is free. */
+async function countLeakedSlots(pool: TestPool) {
+  const ids = Array.from({ length: AGENTS.length * CAPACITY }, (_, index) => `slot-${index}`);
+  for (const id of ids) await pool.submit({ id }, { hold: 'slots' });
+  const waiting = () => ids.filter((id) => pool.records('hold', id).length === 0).length;
+  await until(() => waiting() === 0).catch(() => undefined);
+  return waiting();
+}
+
+function report(lines: string[], times: Map<string, number[]>) {
+  const seconds = (ms: number) => `${(Math.max(0, ms) / 1000).toFixed(1)} s`.padStart(8);
+  const rows = [...times].map(([what, all]) => {
+    const sorted = all.toSorted((a, b) => a - b);
+    return `${what.padEnd(56)}${String(all.length).padStart(5)}${seconds(sorted[sorted.length >> 1]!)}${seconds(sorted.at(-1)!)}`;
+  });
+  process.stdout.write(['', ...lines, '', `${'Recovery'.padEnd(56)}times  median   worst`, ...rows, '', ''].join('\n'));
+}
+
+it(`loses and doubles nothing of ${TASKS} tasks through ${ROUNDS} faults`, async () => {
+  const { pool, daemons, start } = await setUp();
+  const tasks: (Task & { id: string })[] = [];
+  const times = new Map<string, number[]>();
+  const escalations: string[] = [];
+  const submit = async (task: Task & { id: string }) => {
+    tasks.push(task);
+    await persistently(() => pool.yard.submit(task));
+    return task.id;
+  };
+
+  for (let round = 0; round < ROUNDS; round++) {
+    const [from, upTo] = [tasks.length, Math.ceil(((round + 1) * TASKS) / ROUNDS)];
+    const fault = ORDER[round % ORDER.length]!;
+    await FAULTS[fault]!({
+      pool,
+      daemons,
+      start,
+      async victim() {
+        const id = await submit(taskOf(tasks.length, { hold: `round-${round}` }));
+        const held = await until(() => pool.records('hold', id)[0]);
+        // The round's other tasks are at every stage of their way when the fault comes.
+        await Promise.all(
+          Array.from({ length: Math.max(0, upTo - tasks.length - 1) }, () => submit(taskOf(tasks.length))),
+        );
+        await until(
+          () =>
+            tasks.slice(from).filter((task) => pool.records('start', task.id)[0]).length >=
+            Math.min(4, tasks.length - from),
+        );
+        return held;
+      },
+      probe: () => submit({ id: `t${tasks.length}`, payload: { steps: [WORK] }, priority: 'critical' }),
+      measured: (what, ms) => times.set(what, [...(times.get(what) ?? []), ms]),
+    });
+    pool.letGo(`round-${round}`);
+    while (tasks.length < upTo) await submit(taskOf(tasks.length));
+    escalations.push(...(await attendTo(pool, tasks.slice(from))));
+    process.stdout.write(`${round + 1}/${ROUNDS} ${fault}\n`);
+  }
+
+  const repo = pool.repo('shop');
+  const merged = repo.git('log', 'main', '--format=%(trailers:key=Yardmaster-Task,valueonly)').split('\n');
+  const files = repo.git('ls-tree', '-r', '--name-only', 'main').split('\n');
+  const records = pool.records();
+  const count = (event: string, id: string) =>
+    records.filter((record) => record.id === id && record.event === event).length;
+  const finished = (id: string) =>
+    records.some((record) => record.id === id && record.event === 'end' && record.exit === 0);
+  // A non-idempotent job that was cut off is rightly left to a person. Any other task has to have run to its end.
+  const givenUp = escalations.filter((code) => code === 'outcome_unknown').length;
+  const unfinished = tasks.filter(({ id, repo: inRepo }) => (inRepo ? !files.includes(`done/${id}`) : !finished(id)));
+  const once = unfinished.filter(({ idempotent }) => idempotent === false).length;
+  await vi.waitUntil(() => pool.agentProcesses().length === 0, 30_000).catch(() => undefined);
+  const verdict = {
+    lost: unfinished.length - Math.min(once, givenUp),
+    deliveredTwice: tasks.filter(
+      ({ id, idempotent }) =>
+        merged.filter((task) => task === id).length > 1 || (idempotent === false && count('start', id) > 1),
+    ).length,
+    orphans: pool.agentProcesses().length,
+    leakedSlots: await countLeakedSlots(pool),
+  };
+  const summary = `${tasks.length} tasks, ${ROUNDS} faults, ${records.filter(({ event }) => event === 'start').length} agent runs`;
+  report([summary, JSON.stringify(verdict), `Escalated: ${escalations.join(', ') || 'none'}`], times);
+  expect(verdict).toEqual({ lost: 0, deliveredTwice: 0, orphans: 0, leakedSlots: 0 });
+});

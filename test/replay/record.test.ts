@@ -1,0 +1,95 @@
+/** `npm run record-histories`: takes tasks down every path, and stores what Temporal recorded as a new set of fixtures. */
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { gzipSync } from 'node:zlib';
+import { historyToJSON } from '@temporalio/common/lib/proto-utils.js';
+import { expect, it } from 'vitest';
+import { runningPool, type TestPool } from '../support/pool.js';
+
+const edit = (content: string) => ({ write: { 'a.txt': content } });
+
+async function exercise(pool: TestPool) {
+  const reworked = await pool.submit(
+    { id: 'reworked', repo: 'shop', delay: '200ms' },
+    { exit: 1 },
+    edit('bad'),
+    edit('good'),
+    edit('good 2'),
+  );
+  const conflicted = await pool.submit({ id: 'conflicted', repo: 'shop' }, edit('good, too'));
+  await conflicted.waitForGate();
+  await reworked.waitForGate();
+  await pool.workflow('reworked').signal('approve', 'malformed');
+  await reworked.rework({ note: 'Again' });
+  pool.repo('shop').write({ 'README.md': 'Dirty' });
+  await reworked.approve({ digest: (await reworked.waitForGate()).digest });
+  await expect.poll(async () => (await reworked.show()).waitingFor).toContain('clean working tree');
+  pool.repo('shop').git('checkout', '--', '.');
+  await reworked.result();
+  await conflicted.approve({ digest: (await conflicted.waitForGate()).digest });
+  await conflicted.waitForGate();
+  await conflicted.diff();
+  await conflicted.reject();
+
+  const revived = await pool.submit({ id: 'revived', type: 'undoable' }, { exit: 65 }, {});
+  await revived.result();
+  await revived.retry();
+  const backedOff = { retry: { holdSlot: '0s' } };
+  await (
+    await pool.submit(
+      { id: 'rested', ...backedOff },
+      { reply: { outcome: 'throttled', retryAfter: '200ms' } },
+      { exit: 1 },
+      {},
+    )
+  ).result();
+  await pool.orchestrator.signal('submit', { id: 'invalid', promt: 'x' });
+
+  const cancelled = await pool.submit({ id: 'cancelled' }, { hold: 'never' });
+  await pool.held(cancelled);
+  await pool.worker.kill();
+  await pool.start();
+  await pool.held(cancelled, 2);
+  await cancelled.cancel();
+  await cancelled.result();
+
+  await (await pool.submit({ id: 'waiting', approval: 'always' })).waitForGate();
+  await pool.cli('logs', 'waiting');
+  await pool.cli('show', 'unknown');
+  await pool.yard.rebuild();
+  await pool.yard.pause();
+  await pool.submit({ id: 'queued' });
+  await expect.poll(async () => (await pool.yard.fleet()).queued).toBe(1);
+}
+
+it('records histories', async () => {
+  const pool = await runningPool({
+    repos: { shop: { checks: ['grep -q good a.txt'] } },
+    types: { undoable: { compensate: 'undo' }, undo: {} },
+    escalation: { timeout: '200ms' },
+    limits: { historyEvents: 400 },
+  });
+  await exercise(pool);
+
+  const histories = [];
+  for await (const { workflowId, runId, type } of pool.temporal.workflow.list({
+    query: `WorkflowId STARTS_WITH '${pool.name}/'`,
+  })) {
+    const history = await pool.temporal.workflow.getHandle(workflowId, runId).fetchHistory();
+    histories.push({ type, workflowId, history: JSON.parse(historyToJSON(history)) });
+  }
+  expect(new Set(histories.map(({ type }) => type))).toEqual(new Set(['task', 'orchestrator', 'lookup']));
+
+  // Payloads are base64, and this machine's names are in them too. Stack traces hold its paths and are not replayed.
+  const scrub = (text: string) => text.replaceAll(pool.dir, '/project').replaceAll(`@${hostname()}`, '@host');
+  const json = JSON.stringify(histories, (key, value) => {
+    if (key === 'stackTrace') return '';
+    if (typeof value !== 'string') return value;
+    return key === 'data'
+      ? Buffer.from(scrub(Buffer.from(value, 'base64').toString('latin1')), 'latin1').toString('base64')
+      : scrub(value);
+  });
+  const folder = new URL('../fixtures/histories/', import.meta.url);
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(new URL(`${process.env.npm_package_version}.json.gz`, folder), gzipSync(json), { flag: 'wx' });
+}, 300_000);

@@ -1,0 +1,82 @@
+import type { Alert } from '../../core/pool/alerts.js';
+import { type PoolEvent, reduce } from '../../core/pool/reducer.js';
+import { newPool, type PoolState } from '../../core/pool/state.js';
+import { NO_SPEND } from '../../core/spend.js';
+import type { Grant, LeaseReport, Needs, Ticket } from '../../core/ticket.js';
+import { policyOf } from './fixtures.js';
+
+type TicketSpec = Partial<Omit<Ticket, 'needs'>> & { needs?: Partial<Needs> };
+const START_MS = Date.UTC(2030, 0, 1, 9);
+
+export function ticketOf(task: string, { needs, ...more }: TicketSpec = {}): Ticket {
+  return {
+    task,
+    serial: START_MS,
+    run: 'r',
+    priority: 'normal',
+    sinceMs: START_MS,
+    ...more,
+    needs: { requires: [], worktree: false, ...needs },
+  };
+}
+
+export function reportOf(agent: string, more: Partial<LeaseReport> = {}): LeaseReport {
+  return {
+    agent,
+    outcome: 'succeeded',
+    code: null,
+    failures: 0,
+    retryAfterMs: null,
+    lostWorker: null,
+    spend: NO_SPEND,
+    ...more,
+  };
+}
+
+/** The reducer with a clock, and every agent served by worker `w`. Each step returns its grants, as "task agent". */
+export class Bench {
+  pool: PoolState;
+  nowMs = START_MS;
+  readonly grants: Grant[] = [];
+  readonly alerts: Alert[] = [];
+
+  constructor(config?: Parameters<typeof policyOf>[0]) {
+    this.pool = newPool({ version: 1, policy: policyOf(config) }, null, this.nowMs);
+    this.staff();
+    this.send({ kind: 'survey', survey: { exact: true, claims: [], cuts: [], gates: [] } });
+  }
+
+  staff() {
+    for (const { name } of this.pool.agents) this.send({ kind: 'worker-seen', agent: name, worker: 'w' });
+  }
+
+  send(event: PoolEvent) {
+    const effects = reduce(this.pool, event, this.nowMs);
+    const grants = effects.flatMap((effect) => (effect.kind === 'grant' ? [effect.grant] : []));
+    this.grants.push(...grants);
+    this.alerts.push(...effects.flatMap((effect) => (effect.kind === 'alert' ? [effect.alert] : [])));
+    return grants.map(({ task, agent }) => `${task} ${agent}`);
+  }
+
+  ask(task: string, more?: TicketSpec) {
+    return this.send({
+      kind: 'claim',
+      claim: { ticket: ticketOf(task, { serial: this.nowMs, sinceMs: this.nowMs, ...more }) },
+    });
+  }
+
+  release(task: string, report?: Partial<LeaseReport>) {
+    const { serial, run, agent } = this.grants.findLast((grant) => grant.task === task)!;
+    return this.send({ kind: 'release', release: { task, serial, run, report: reportOf(agent, report) } });
+  }
+
+  run(task: string, report?: Partial<LeaseReport>) {
+    this.ask(task);
+    this.release(task, report);
+  }
+
+  pass(ms: number) {
+    this.nowMs += ms;
+    return this.send({ kind: 'tick' });
+  }
+}
