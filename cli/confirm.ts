@@ -1,5 +1,5 @@
 import type { TaskHandle } from '../client/index.js';
-import { RefusedError } from '../core/errors.js';
+import { RefusedError, UnreachableError } from '../core/errors.js';
 import { ask, printLines } from './output.js';
 import { colourPatch } from './render/diff.js';
 import { evidenceOf, headingOf } from './render/tasks.js';
@@ -10,6 +10,12 @@ export async function confirmAtGate(task: TaskHandle): Promise<string | undefine
   const { gate, repo, status } = details;
   if (gate?.kind !== 'approval')
     throw new RefusedError('gate_closed', `Task ${task.id} is ${status}, and does not wait for approval.`);
+  if (details.partial) {
+    throw new UnreachableError(
+      'no_worker',
+      'No worker is up to show the evidence. Start one, or approve with --digest.',
+    );
+  }
   printLines([...headingOf(details), ...evidenceOf(details), '']);
   for (;;) {
     const reply = await ask(repo === null ? 'Approve? [y/N] ' : 'Approve? [y/N, or d for the diff] ');

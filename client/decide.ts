@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { ApplicationFailure, WorkflowNotFoundError, WorkflowUpdateFailedError } from '@temporalio/client';
 import { type Decision, type DecisionKind, gateRefusal, readDecision } from '../core/decision.js';
 import { InputError, RefusedError } from '../core/errors.js';
@@ -27,7 +28,7 @@ export async function decide(
 ): Promise<Decided> {
   const task = await readSummary(session, id);
   const digest = given.digest ?? (kind === 'approve' ? undefined : (task.gate?.digest ?? 'none'));
-  const checked = readDecision(kind, { ...given, digest, by: given.by ?? currentUser() });
+  const checked = readDecision(kind, { ...given, digest, by: given.by ?? currentUser(), requestId: randomUUID() });
   if ('refusal' in checked) throw new InputError(checked.refusal.code, checked.refusal.message);
   const { decision } = checked;
   if (decision.agent !== undefined) await checkAgent(session, id, decision.agent);
@@ -71,7 +72,8 @@ async function revive(session: Session, { id, generation }: TaskSummary, decisio
   const { task } = await readDetails(session, id);
   const { by, note, agent, budget } = decision;
   const started =
-    task && (await startTask(session, { ...task, id }, { generation: generation + 1, by, note, agent, budget }));
+    task &&
+    (await startTask(session, { ...task, id }, { revival: { generation: generation + 1, by, note, agent, budget } }));
   if (!started)
     throw new RefusedError('still_closing', `Task ${id} is still closing, or has just been retried. Look again.`);
   return { id, decision: 'retry', digest: decision.digest, confirmed: true };

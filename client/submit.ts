@@ -12,6 +12,7 @@ import { MEMO_KEY, QUERY } from '../core/protocol.js';
 import { describeFault } from '../core/schemas/common.js';
 import type { Policy } from '../core/schemas/policy.js';
 import { parseTask, type Task } from '../core/schemas/task.js';
+import { listSome } from '../core/text.js';
 import {
   attributesOf,
   initialSummary,
@@ -20,7 +21,7 @@ import {
   type TaskSummary,
   type TaskView,
 } from '../core/view.js';
-import { grpcCodeOf, type Session } from './session.js';
+import { grpcCodeOf, orMissing, type Session } from './session.js';
 import { readInput, readSummary, workflowOf } from './show.js';
 
 export interface Submitted extends TaskSummary {
@@ -36,6 +37,7 @@ export interface Draft {
 }
 
 const MAX_LISTED_FAULTS = 50;
+const AT_ONCE = 8;
 const ADMISSION_PATIENCE_MS = 3000;
 
 /** Checks all of the tasks, and lists every fault, before any is submitted. */
@@ -73,44 +75,53 @@ export function checkDrafts(drafts: readonly Draft[], policy: Policy | undefined
 /** Starts tasks. It needs only the Temporal server: a task that no worker has seen yet waits there. */
 export class Submitter {
   private workerDownUntilMs = 0;
+  private orderMs = 0;
 
   constructor(private readonly session: Session) {}
 
   async submit(drafts: readonly Draft[], onProgress?: (done: number) => void): Promise<Submitted[]> {
     const { localPolicy } = this.session;
     const tasks = checkDrafts(drafts, (await this.session.policy())?.policy ?? localPolicy, localPolicy);
+    // Tasks without an id would be doubled by a second try, so known conflicts have to stop the first.
+    if (tasks.length > 1)
+      refuseConflicts(await mapConcurrently(tasks, AT_ONCE, (task) => this.conflictOf(task)), 'Nothing was submitted.');
     let done = 0;
-    const starts: Promise<Submitted | Problem>[] = [];
-    await mapConcurrently(tasks, 8, async (task) => {
-      await (starts[starts.length] = this.submitOne(task));
+    const outcomes = await mapConcurrently(tasks, AT_ONCE, async (task) => {
+      const outcome = await this.submitOne(task);
       onProgress?.(++done);
+      return outcome;
     });
-    const outcomes = await Promise.all(starts);
-    const conflicts = outcomes.filter((outcome) => 'code' in outcome);
-    if (conflicts.length === 0) return outcomes.filter((outcome) => 'id' in outcome);
-    const others =
-      tasks.length > conflicts.length ? [`The other ${tasks.length - conflicts.length} are submitted.`] : [];
-    throw new RefusedError(
-      'id_conflict',
-      [...conflicts.slice(0, MAX_LISTED_FAULTS).map(({ message }) => message), ...others].join('\n'),
+    const submitted = outcomes.filter((outcome) => 'id' in outcome);
+    refuseConflicts(
+      outcomes,
+      submitted.length > 0
+        ? `Submitted: ${listSome(
+            submitted.map(({ id }) => id),
+            100,
+          )}.`
+        : '',
     );
+    return submitted;
+  }
+
+  private async conflictOf(task: Task): Promise<Problem | undefined> {
+    if (task.id === undefined) return undefined;
+    const described = await orMissing(workflowOf(this.session, task.id).describe());
+    if (!described || described.status.name === 'FAILED') return undefined;
+    return conflictBetween((await this.inTemporal(task.id)).task, task);
   }
 
   private async submitOne(given: Task): Promise<Submitted | Problem> {
     const { session } = this;
     const task = { ...given, id: given.id ?? `t-${randomBytes(5).toString('hex')}` };
     const link = session.link(taskWorkflowId(session.pool, task.id));
-    const started = await startTask(session, task);
+    this.orderMs = Math.max(this.orderMs + 0.01, Date.now());
+    const started = await startTask(session, task, { orderMs: this.orderMs });
     const earlier = started
       ? given.id !== undefined && (await this.inLedger(task.id, started.runId))
       : await this.inTemporal(task.id);
     if (!earlier) return { ...(started?.summary ?? (await readSummary(session, task.id))), existing: !started, link };
-    if (earlier.task && contentHash(earlier.task) === contentHash(task))
-      return { ...earlier.summary, existing: true, link };
-    return {
-      code: 'id_conflict',
-      message: `The id ${task.id} belongs to a task with other content. Choose another id.`,
-    };
+    return conflictBetween(earlier.task, task) ?? { ...earlier.summary, existing: true, link };
   }
 
   private async inTemporal(id: string): Promise<{ task: Task | null; summary: TaskSummary }> {
@@ -141,17 +152,28 @@ export class Submitter {
   }
 }
 
+function conflictBetween(earlier: Task | null, task: Task): Problem | undefined {
+  if (earlier && contentHash(earlier) === contentHash(task)) return undefined;
+  return { code: 'id_conflict', message: `The id ${task.id} belongs to a task with other content. Choose another id.` };
+}
+
+function refuseConflicts(outcomes: readonly (Submitted | Problem | undefined)[], footer: string): void {
+  const lines = outcomes.flatMap((outcome) => (outcome && 'code' in outcome ? [outcome.message] : []));
+  if (lines.length > 0)
+    throw new RefusedError('id_conflict', [...lines.slice(0, MAX_LISTED_FAULTS), footer].join('\n').trim());
+}
+
 const INVALID_ARGUMENT = 3;
 
 /** Undefined if the id has a workflow already. */
 export async function startTask(
   { client, pool }: Session,
   task: AdmittedTask,
-  revival?: Revival,
+  { revival, orderMs }: { revival?: Revival; orderMs?: number },
 ): Promise<{ runId: string; summary: TaskSummary } | undefined> {
   const fresh = initialSummary(task.id, task, Date.now());
   const summary = revival ? { ...fresh, status: 'queued' as const, generation: revival.generation } : fresh;
-  const memo: TaskMemo = { format: 1, summary, claim: null };
+  const memo: TaskMemo = { format: 1, summary, claim: null, orderMs };
   try {
     const { firstExecutionRunId } = await client.workflow.start('task', {
       args: revival ? [task, revival] : [task],

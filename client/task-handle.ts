@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { DecisionKind, Gate } from '../core/decision.js';
-import { RefusedError } from '../core/errors.js';
+import { NotFoundError, RefusedError } from '../core/errors.js';
 import { taskWorkflowId } from '../core/names.js';
 import type { Chunk } from '../core/protocol.js';
 import type { Budget } from '../core/spend.js';
@@ -125,6 +125,9 @@ export class TaskHandle {
       const { attempts, status, stage, agent: current } = await this.complete();
       const running = status === 'running' && stage === 'implement' && current !== null;
       const all = [...attempts, ...(running ? [{ number: (attempts.at(-1)?.number ?? 0) + 1, agent: current }] : [])];
+      if (only !== undefined && !follow && !all.some(({ number }) => number === only)) {
+        throw new NotFoundError('attempt_not_found', `Task ${this.id} has no attempt ${only}.`);
+      }
       for (const { number: attempt, agent } of all.filter(
         ({ number }) => number >= position.attempt && (only ?? number) === number,
       )) {

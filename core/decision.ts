@@ -24,6 +24,8 @@ export interface Decision {
   digest: string;
   by: string;
   note?: string;
+  /** Lets a sender that is unsure send it again: a repeat gets the same answer, and leaves no trace. */
+  requestId?: string;
   /** With `retry`: the agent to use from here on. */
   agent?: string;
   /** With `retry`: new caps for the task. */
@@ -61,6 +63,7 @@ export function readDecision(kind: unknown, message: unknown): Checked {
   }
   if (known === 'rework' && !note?.trim()) return malformed('Rework needs a "note" that says what to change.');
   const decision: Decision = { kind: known, digest: clip(digest, 64), by: by || 'unknown', note: note || undefined };
+  if (isOptionalText(message.requestId, 64)) decision.requestId = message.requestId;
   if (known !== 'retry') return { decision };
 
   if (!isOptionalText(agent, 64)) return malformed('"agent" must be the name of an agent.');

@@ -9,6 +9,12 @@ export interface Work {
   key: string;
 }
 
+/** A merge that was handed back to an agent: the work as it got it, and the files to resolve. */
+export interface Conflict {
+  work: Work;
+  paths: string[];
+}
+
 export interface CheckResult {
   command: string;
   passed: boolean;
@@ -43,6 +49,8 @@ export interface Review {
 /** What a person is shown at the gate. The checks and the review are of the one commit or result that `digest` names. */
 export interface Evidence extends Review {
   commit: string | null;
+  /** Where an approval sends the commit, in words. */
+  destination: string | null;
   checks: CheckResult[];
 }
 

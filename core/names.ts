@@ -42,3 +42,6 @@ export function workflowLink(uiUrl: string, namespace: string, workflowId: strin
 export function safeName(task: string): string {
   return task.replaceAll(':', '+').replace(/^\.|\.(?=\.|$|lock$)/g, '%');
 }
+
+/** Where `deliver: branch` puts a task's commit. */
+export const branchOf = (task: string): string => `yardmaster/${safeName(task)}`;

@@ -33,11 +33,6 @@ export function isCodePlan(plan: Plan): plan is CodePlan {
   return plan.repo !== null;
 }
 
-/** Work that passed under one value of this has to be checked again under another. */
-export function checksOf({ setup, checks }: RepoRules): string {
-  return JSON.stringify([setup, checks]);
-}
-
 const STRICTNESS: readonly Approval[] = ['never', 'risky', 'always'];
 const JOB_REWORK_ROUNDS = 2;
 

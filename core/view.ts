@@ -67,6 +67,8 @@ export interface TaskMemo {
   format: 1;
   summary: TaskSummary;
   claim: Claim | null;
+  /** From the submitter, who starts several tasks at once: it keeps them in their order all the same. */
+  orderMs?: number;
 }
 
 export function taskMemoOf(memo: Record<string, unknown> | undefined): TaskMemo | undefined {

@@ -25,6 +25,7 @@ export class Gatekeeper {
   private open: Gate | null = null;
   private decision: Decision | undefined;
   private readonly closed: string[] = [];
+  private readonly answered = new Map<string, Problem | undefined>();
 
   constructor(private readonly trail: Trail) {
     for (const kind of DECISION_KINDS) {
@@ -79,7 +80,10 @@ export class Gatekeeper {
 
   private receive(kind: unknown, message: unknown): Problem | undefined {
     const checked = readDecision(kind, message);
+    const requestId = 'decision' in checked ? checked.decision.requestId : undefined;
+    if (requestId !== undefined && this.answered.has(requestId)) return this.answered.get(requestId);
     const refusal = 'refusal' in checked ? checked.refusal : gateRefusal(checked.decision, this.open, this.closed);
+    if (requestId !== undefined) this.answered.set(requestId, refusal);
     if (refusal) {
       this.trail.refuse(String(kind), refusal);
     } else if ('decision' in checked) {

@@ -3,7 +3,7 @@ import { readdir } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { failedChecks, type Finding, type Work } from '../../core/evidence.js';
-import { safeName } from '../../core/names.js';
+import { branchOf } from '../../core/names.js';
 import { listSome } from '../../core/text.js';
 import type { Clone } from '../adapters/git/clone.js';
 import { compareAndSwap, findObstruction, type Obstruction } from '../adapters/git/target.js';
@@ -23,7 +23,7 @@ export type DeliveryResult =
   | ({ kind: 'blocked' } & Obstruction)
   | { kind: 'rejected'; message: string }
   /** The approved commit does not fit the branch as it is now. `work` is the same change, moved onto the branch. */
-  | { kind: 'outdated'; findings: Finding[]; work: Work };
+  | { kind: 'outdated'; findings: Finding[]; work: Work; conflicts: string[] };
 
 export interface Delivery {
   /** Safe to repeat: it begins by looking whether the commit is there already. */
@@ -78,7 +78,7 @@ async function pushBranch(
   signal: AbortSignal,
 ): Promise<DeliveryResult> {
   const { task, work, recheck } = request;
-  const branch = `yardmaster/${safeName(task)}`;
+  const branch = branchOf(task);
   const tip = async (): Promise<string | undefined> =>
     (await clone.remoteRefs(`refs/heads/${branch}`)).get(`refs/heads/${branch}`);
   const delivered: DeliveryResult = { kind: 'delivered', branch, head: work.commit };
@@ -87,7 +87,7 @@ async function pushBranch(
   if (before === work.commit) return delivered;
   if (before !== undefined) return { kind: 'rejected', message: `The branch ${branch} exists and holds other work.` };
   const findings = recheck ? failedChecks(await checkCommit(machine, request, work.commit, signal)) : [];
-  if (findings.length > 0) return { kind: 'outdated', findings, work };
+  if (findings.length > 0) return { kind: 'outdated', findings, work, conflicts: [] };
 
   signal.throwIfAborted();
   const refusal = await compareAndSwap(clone, branch, '', work.commit);
@@ -110,14 +110,18 @@ async function mergeOnce(
   if (obstruction) return { kind: 'blocked', ...obstruction };
 
   const merge = base === work.base ? undefined : await clone.merge(work, base);
-  const outdated = async (findings: Finding[]): Promise<DeliveryResult> => {
+  const outdated = async (findings: Finding[], conflicts: string[] = []): Promise<DeliveryResult> => {
     const moved = merge ? await clone.rebase(task, work, base, merge) : work;
     await clone.share(task, moved);
-    return { kind: 'outdated', findings, work: moved };
+    return { kind: 'outdated', findings, work: moved, conflicts };
   };
   if (merge?.conflicts.length) {
-    const message = `The change conflicts with ${branch} in ${listSome(merge.conflicts, 50)}. Resolve the conflicts marked there.`;
-    return outdated([{ rule: 'merge_conflict', effect: 'rework', message }]);
+    const message = [
+      `The change conflicts with ${branch} in ${listSome(merge.conflicts, 50)}.`,
+      ...merge.messages.slice(0, 50),
+      `Resolve each: text has conflict markers, other files have one side only. The change was commit ${work.commit}.`,
+    ].join('\n');
+    return outdated([{ rule: 'merge_conflict', effect: 'rework', message }], merge.conflicts.slice(0, 200));
   }
   // Merging would bring back the commits that were taken off the branch.
   if (merge && !(await clone.isAncestor(work.base, base))) {

@@ -1,9 +1,10 @@
 import { gateDigest, type GateIdentity } from '../../core/digest.js';
-import type { Finding, Review } from '../../core/evidence.js';
+import type { Conflict, Finding, Review, Work } from '../../core/evidence.js';
 import type { Json } from '../../core/json.js';
 import type { Chunk, DiffRequest } from '../../core/protocol.js';
 import { type ChangedFile, reviewChange, statOf } from '../../core/review.js';
 import { listSome } from '../../core/text.js';
+import type { Clone } from '../adapters/git/clone.js';
 import { changedFiles, patchOf } from '../adapters/git/diff.js';
 import { findSecrets, redactSecrets } from '../adapters/secret-scan.js';
 import { Secrets } from '../adapters/secrets.js';
@@ -13,7 +14,9 @@ import type { Subject } from './tester.js';
 
 export interface CodeReviewer {
   /** `sentBack` is the commit of the round before, if there was one. */
-  review(subject: Subject & { gate: GateIdentity; sentBack: string | null }): Promise<Review>;
+  review(
+    subject: Subject & { gate: GateIdentity; sentBack: string | null; conflict: Conflict | null },
+  ): Promise<Review>;
   readDiff(request: DiffRequest): Promise<Chunk>;
 }
 
@@ -34,12 +37,13 @@ export const jobReviewer: JobReviewer = {
 
 export function createCodeReviewer(machine: Machine): CodeReviewer {
   return {
-    review: ({ task, repo, work, gate, sentBack }) =>
+    review: ({ task, repo, work, gate, sentBack, conflict }) =>
       journalled(machine, async () => {
         const clone = machine.clone(repo.name);
         await clone.obtain(task, work);
         const { files, complete } = await changedFiles(clone, work);
         const findings = [...(await secretsIn(files, Secrets.of(machine.config))), ...reviewChange(files, repo)];
+        if (conflict) findings.push(await resolutionOf(clone, task, conflict, work));
         if (!complete) {
           findings.push({
             rule: 'not_scanned',
@@ -87,4 +91,18 @@ async function secretsIn(files: readonly ChangedFile[], known: Secrets): Promise
   }
   const message = `The change adds what looks like a secret: ${listSome(places)}. Take it out.`;
   return places.length > 0 ? [{ rule: 'secret', effect: 'rework', message }] : [];
+}
+
+/** A conflict over a deleted or binary file has no markers, so an agent that passes over it drops one side unseen. */
+async function resolutionOf(clone: Clone, task: string, conflict: Conflict, work: Work): Promise<Finding> {
+  await clone.obtain(task, conflict.work);
+  const touched = new Set(await clone.changedPaths(conflict.work.commit, work.commit));
+  const untouched = conflict.paths.filter((path) => !touched.has(path));
+  return untouched.length > 0
+    ? {
+        rule: 'conflict_untouched',
+        effect: 'person',
+        message: `Leaves one side of a conflict as it is, in: ${listSome(untouched)}.`,
+      }
+    : { rule: 'conflict_resolved', effect: 'risk', message: `Resolves a conflict in: ${listSome(conflict.paths)}.` };
 }

@@ -60,6 +60,11 @@ export function submit(program: Program): void {
         return answer(program, { tasks }, () => tasks.map((task) => JSON.stringify(task)));
       }
       await withYard(program, async (yard) => {
+        if ((await yard.drift().catch(() => [])).length > 0) {
+          say(
+            "Note: the pool's policy differs from this configuration, and it is the policy that counts. See: yardmaster fleet",
+          );
+        }
         const onProgress = (done: number): void => {
           if (done % 500 === 0) say(`Submitted ${done} of ${drafts.length}.`);
         };

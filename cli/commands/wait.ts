@@ -1,3 +1,4 @@
+import { NotFoundError } from '../../core/errors.js';
 import { parseStatus } from '../../core/status.js';
 import { collect, examples, type Program, selectTasks, withYard } from '../context.js';
 
@@ -19,7 +20,9 @@ export function wait(program: Program): void {
     .action((ids, { label, ...options }) =>
       withYard(program, async (yard) => {
         const { waitAndReport } = await import('../follow.js');
-        await waitAndReport(program, yard, await selectTasks(yard, ids, { label }), options);
+        const selected = await selectTasks(yard, ids, { label });
+        if (selected.length === 0) throw new NotFoundError('task_not_found', 'No task has that label.');
+        await waitAndReport(program, yard, selected, options);
       }),
     );
 }

@@ -6,6 +6,7 @@ import { findProgram } from '../../activities/adapters/process/environment.js';
 import { CONFIG_NAME } from '../../client/config.js';
 import { systemCodeOf } from '../../core/errors.js';
 import { isRecord, tryParseJson } from '../../core/json.js';
+import { isFree } from '../../workers/ports.js';
 import { AGENTS_MD, configText, type FoundRepo } from './templates.js';
 
 export interface Initialised {
@@ -23,7 +24,7 @@ export async function initialise(cwd: string, configPath?: string): Promise<Init
   const agents = ['claude', 'codex'].filter((program) => findProgram(program));
 
   const done: Initialised = { written: [], kept: [], repo: repo?.name ?? null, agents, notes: [] };
-  const files = { [file]: configText(agents, repo), [join(root ?? cwd, 'AGENTS.md')]: AGENTS_MD };
+  const files = { [file]: configText(agents, repo, await portOffset()), [join(root ?? cwd, 'AGENTS.md')]: AGENTS_MD };
   for (const [path, text] of Object.entries(files)) {
     try {
       await writeFile(path, text, { flag: 'wx' });
@@ -46,6 +47,13 @@ export async function initialise(cwd: string, configPath?: string): Promise<Init
       'Commit AGENTS.md: agents work on a clone, and see only what is committed.',
   ];
   return { ...done, notes: notes.filter((note) => typeof note === 'string') };
+}
+
+/** A second project gets ports of its own, or its commands would reach the first one's server. */
+async function portOffset(): Promise<number> {
+  for (let offset = 0; offset < 20; offset++)
+    if ((await isFree(7233 + offset)) && (await isFree(8233 + offset))) return offset;
+  return 0;
 }
 
 function ask(cwd: string, args: string[]): Promise<string | undefined> {

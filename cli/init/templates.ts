@@ -56,14 +56,14 @@ function repoText({ name, url, branch, setup, checks }: FoundRepo): string {
 `;
 }
 
-export function configText(agents: readonly string[], repo: FoundRepo | undefined): string {
+export function configText(agents: readonly string[], repo: FoundRepo | undefined, offset: number): string {
   return `# Yardmaster's configuration. Relative paths start at this file.
 # The first "yardmaster up" makes the rules in it the pool's policy. After editing them, run "yardmaster policy apply".
 version: 1
 pool: default
 
 # The embedded Temporal server and its Web UI, on loopback.
-server: { port: 7233, uiPort: 8233 }
+server: { port: ${7233 + offset}, uiPort: ${8233 + offset} }
 
 agents:
 ${agents.map((name) => AGENTS[name]).join('') || ECHO_AGENT}

@@ -5,5 +5,5 @@ const DONE = { approve: 'Approved', reject: 'Rejected', rework: 'Sent back', ret
 export function describeDecided({ id, decision, confirmed }: Decided): string {
   return confirmed
     ? `${DONE[decision]} ${id}.`
-    : `No worker answered. Temporal holds your ${decision} of ${id}, and it takes effect when one is up.`;
+    : `No worker answered. Temporal holds your ${decision} of ${id}, which takes effect when one is up, unless another decision was sent first.`;
 }

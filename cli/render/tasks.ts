@@ -65,6 +65,8 @@ export function evidenceOf(task: TaskDetails): string[] {
   const files = (evidence?.files ?? []).map(
     ({ status, path, added, removed }) => `${status.padEnd(8)}  ${oneLine(path, 200)}  +${added} -${removed}`,
   );
+  const onApproval =
+    gate?.kind === 'approval' && evidence?.destination ? [`If approved, it is ${evidence.destination}.`] : [];
   return [
     ...section('Prompt', prompt === undefined || prompt === task.title ? [] : [printable(clip(prompt, 2000))]),
     ...(evidence?.commit
@@ -87,7 +89,13 @@ export function evidenceOf(task: TaskDetails): string[] {
     ),
     ...section(
       'Gate',
-      gate ? [`${gate.kind} ${gate.number}, risk ${gate.risk}, digest ${gate.digest}`, printable(gate.reason)] : [],
+      gate
+        ? [
+            `${gate.kind} ${gate.number}, risk ${gate.risk}, digest ${gate.digest}`,
+            printable(gate.reason),
+            ...onApproval,
+          ]
+        : [],
     ),
   ];
 }

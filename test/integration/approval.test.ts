@@ -20,7 +20,7 @@ describe('approval', () => {
     expect(ended.status).toBe('succeeded');
     expect(own.repo('shop').commitsOf(task.id)).toHaveLength(1);
     expect(ended.audit.filter(({ event }) => event === 'approve')).toHaveLength(1);
-    expect(ended.refusals[0]).toMatchObject({ signal: 'approve', code: 'gate_closed' });
+    expect(ended.refusals).toMatchObject([{ signal: 'approve', code: 'gate_closed' }]);
   });
 
   it('refuses an approval of work that has been redone, even if it came out the same', async () => {

@@ -16,6 +16,9 @@ const pool = sharedPool({
       reworkRounds: 0,
     },
     rewound: {},
+    private: { approval: 'never', setup: 'mkdir -p gen; touch gen/made' },
+    pruned: { approval: 'never', files: { 'old.txt': 'old' } },
+    shallow: { approval: 'never', url: './shallow-copy' },
   },
 });
 const edit = (file: string, content = 'new\n') => ({ write: { [file]: content } });
@@ -133,6 +136,48 @@ describe('delivery', () => {
       error: { message: expect.stringContaining('a and b clash') },
     });
     expect(pool.repo('exclusive').commitsOf(b.id)).toEqual([]);
+  });
+
+  it('asks a person when an agent passes over a conflict that has no markers', async () => {
+    const task = await pool.submit({ repo: 'pruned' }, { sh: 'rm old.txt; echo x > new.txt', hold: 'pruned' }, {});
+    await pool.held(task);
+    pool.repo('pruned').commit({ 'old.txt': 'edited meanwhile' });
+    pool.letGo('pruned');
+    expect(await task.waitForGate()).toMatchObject({
+      kind: 'approval',
+      reason: expect.stringContaining('as it is, in: old.txt'),
+    });
+    expect(pool.records('start', task.id)[1]?.request.feedback).toContain(
+      'CONFLICT (modify/delete): old.txt deleted in this change',
+    );
+  });
+
+  it("never overwrites a file that only the user's checkout ignores", async () => {
+    const repo = pool.repo('private');
+    repo.write({ '.git/info/exclude': '.env\n', '.env': 'mine', 'notes/a': 'mine' });
+    const task = await pool.submit({ repo: 'private' }, { write: { '.env': 'theirs', notes: 'theirs' } });
+    await expect.poll(async () => (await task.show()).waitingFor).toContain('notes/a, .env');
+    await task.cancel();
+    expect((await task.result()).status).toBe('cancelled');
+    expect(readFileSync(join(repo.dir, '.env'), 'utf8')).toBe('mine');
+  });
+
+  it('commits files in nested repositories, and beside those that setup made', async () => {
+    const nest = 'git init -q app; git init -q app/lib; echo a > app/a; echo b > app/lib/b; echo c > gen/mine';
+    const { status, evidence } = await (await pool.submit({ repo: 'private' }, { sh: nest })).result();
+    expect([status, evidence?.files.map(({ path }) => path)]).toEqual([
+      'succeeded',
+      ['app/a', 'app/lib/b', 'gen/mine'],
+    ]);
+  });
+
+  it('works with a shallow clone', async () => {
+    const origin = pool.repo('shallow');
+    origin.commit({ 'second.txt': 'x' });
+    origin.git('clone', '--depth=1', `file://${origin.dir}`, '../shallow-copy');
+    const task = await pool.submit({ repo: 'shallow' }, { sh: 'git log --oneline > log.txt' });
+    expect((await task.wait()).status).toBe('succeeded');
+    expect(readFileSync(join(pool.dir, 'shallow-copy/log.txt'), 'utf8')).toContain('second.txt');
   });
 
   it('does not bring back a commit that was taken off the branch', async () => {

@@ -61,7 +61,7 @@ describe('a first run', () => {
     expect(readFileSync(join(repo.dir, 'AGENTS.md'), 'utf8')).toBe('Ours');
 
     const [port, uiPort] = await freePorts(2);
-    const edited = readFileSync(file, 'utf8').replace('7233', String(port)).replace('8233', String(uiPort));
+    const edited = readFileSync(file, 'utf8').replace(/^server: .*/m, `server: { port: ${port}, uiPort: ${uiPort} }`);
     writeFileSync(file, edited);
     expect((await runCli(['init', '--json'], where)).json().written).toEqual([]);
     expect(readFileSync(file, 'utf8')).toBe(edited);

@@ -59,7 +59,9 @@ describe('routing', () => {
   });
 
   it('reports drift until the policy is applied, and then follows the new version', async () => {
-    const pool = await runningPool({ repos: { shop: {} } });
+    const pool = await runningPool({ repos: { shop: {}, docs: { deliver: 'branch' } } });
+    const moved = await pool.submit({ repo: 'docs' }, { write: { 'a.txt': 'a' } });
+    const toBranch = await moved.waitForGate();
     const waiting = await pool.submit({ repo: 'shop' }, { write: { 'a.txt': 'a' } });
     const { digest } = await waiting.waitForGate();
     await pool.held(await pool.submit({}, { hold: 'never' }));
@@ -67,7 +69,7 @@ describe('routing', () => {
 
     pool.configure({
       agents: { alpha: { capacity: 2 } },
-      repos: { shop: { checks: ['echo stricter; false'], reworkRounds: 0 } },
+      repos: { shop: { checks: ['echo stricter; false'], reworkRounds: 0 }, docs: { deliver: 'merge' } },
     });
     expect((await pool.cli('fleet')).stdout).toMatch(/Drift.*policy apply\n {2}agents.alpha.capacity: 1 -> 2/);
     expect((await second.show()).status).toBe('queued');
@@ -77,6 +79,8 @@ describe('routing', () => {
     });
     expect((await second.result()).plan?.policyVersion).toBe(2);
 
+    await moved.approve({ digest: toBranch.digest });
+    expect(await moved.wait()).toMatchObject({ gate: { number: 2 }, evidence: { destination: 'merged into main' } });
     await waiting.approve({ digest });
     expect(await waiting.wait()).toMatchObject({
       status: 'escalated',

@@ -54,6 +54,12 @@ describe('submitting', () => {
     await (await pool.yard.submit(once)).result();
     expect(await pool.yard.submitAll([once])).toMatchObject([{ existing: true, status: 'succeeded' }]);
 
+    const batch = [
+      { prompt: 'Would be doubled', labels: ['doubled'] },
+      { ...once, prompt: 'Other' },
+    ];
+    await expect(pool.yard.submitAll(batch)).rejects.toThrow('Nothing was submitted');
+
     await forget('once');
     expect(await pool.yard.task('once').show()).toMatchObject({ status: 'succeeded', result: 'first', link: null });
     await expect(pool.yard.submit({ ...once, prompt: 'Other' })).rejects.toMatchObject({ code: 'id_conflict' });

@@ -13,12 +13,12 @@ const step = payload?.on?.[agent] ?? steps[Math.min(attempt, steps.length) - 1] 
 const { RECORDS } = process.env;
 
 function record(event, more) {
-  const entry = { event, id, attempt, agent, pid: process.pid, atMs: Date.now(), ...more };
+  const entry = { event, id, attempt, agent, pid: process.pid, cwd: process.cwd(), atMs: Date.now(), ...more };
   appendFileSync(join(RECORDS, 'agents.jsonl'), `${JSON.stringify(entry)}\n`);
 }
 
 if (step.exitOnSigterm !== undefined) process.on('SIGTERM', () => process.exit(step.exitOnSigterm));
-record('start', { request, files: readdirSync('.'), cwd: process.cwd(), env: process.env });
+record('start', { request, files: readdirSync('.'), env: process.env });
 for (const [path, content] of Object.entries(step.write ?? {})) {
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(path, content);

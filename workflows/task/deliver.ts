@@ -1,9 +1,13 @@
-import { checksOf, isCodePlan } from '../../core/plan.js';
+import { type CodePlan, isCodePlan } from '../../core/plan.js';
 import { listSome } from '../../core/text.js';
 import { repoRoles } from './roles.js';
 import type { Next, TaskRun } from './run.js';
 
 const AGAIN = { step: 'deliver' } as const;
+
+/** An approval covers these. New checks only have to pass. */
+const termsOf = ({ repo, approval }: CodePlan): unknown => [repo.deliver, repo.branch, repo.protected, approval];
+const checksOf = ({ repo }: CodePlan): unknown => [repo.setup, repo.checks];
 
 /** Lands the approved commit. A job has nothing to land: its result is the delivery. */
 export async function deliver(run: TaskRun): Promise<Next> {
@@ -14,6 +18,13 @@ export async function deliver(run: TaskRun): Promise<Next> {
   const { plan } = run;
   if (!isCodePlan(plan) || !view.work) return run.repoRemoved(AGAIN);
 
+  const changed = (part: (rules: CodePlan) => unknown): boolean =>
+    !run.verifiedUnder || JSON.stringify(part(run.verifiedUnder)) !== JSON.stringify(part(plan));
+  if (changed(termsOf)) {
+    trail.note({ role: 'planner', event: 'terms-changed', message: 'The policy has changed the terms of its review.' });
+    return { step: 'verify' };
+  }
+
   const subject = { task: task.id, repo: plan.repo, work: view.work };
   record.move('running', 'deliver', `its delivery, by a worker that has ${plan.repo.name}`);
   // A cancel waits for the answer, because a push that went through cannot be called cancelled.
@@ -21,7 +32,7 @@ export async function deliver(run: TaskRun): Promise<Next> {
     summary: `Implementer: deliver by ${plan.repo.deliver}`,
     cancellationType: 'WAIT_CANCELLATION_COMPLETED',
   } as const;
-  const request = { ...subject, title: view.title, recheck: run.passed !== checksOf(plan.repo) };
+  const request = { ...subject, title: view.title, recheck: changed(checksOf) };
   const delivery = await record.during(repoRoles(pool, plan, options).deliver(request));
 
   switch (delivery.kind) {
@@ -47,6 +58,7 @@ export async function deliver(run: TaskRun): Promise<Next> {
       return { step: 'escalate', resume: AGAIN, problem: { code: 'push_rejected', message: delivery.message } };
     case 'outdated':
       view.work = delivery.work;
+      if (delivery.conflicts.length > 0) run.conflict = { work: delivery.work, paths: delivery.conflicts };
       trail.note({
         role: 'implementer',
         event: 'not-delivered',

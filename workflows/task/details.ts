@@ -14,6 +14,7 @@ export function taskDetails(view: TaskView): string {
     `## ${status}${stage === 'done' || gate ? '' : `: ${stage}`}`,
     waitingFor && `Waiting for ${inline(waitingFor)}.`,
     gate ? `**Risk ${gate.risk}.** ${inline(gate.reason, 600)}` : error && inline(error.message, 600),
+    gate?.kind === 'approval' && evidence?.destination && `If approved, it is ${inline(evidence.destination)}.`,
     gate && howToAnswer(gate),
     diagnosis && section('Remedy', [inline(diagnosis.remedy)]),
     refusalsSection(view.refusals),

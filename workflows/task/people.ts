@@ -15,7 +15,7 @@ export async function askForApproval(run: TaskRun, reason: string): Promise<Next
   run.record.move('awaiting-approval', 'gate', 'a person to approve, reject or ask for rework');
   const decision = await ask(run, { kind: 'approval', digest, reason, risk: riskOf(findings) });
   // The findings of earlier rounds are answered, and a conflict at delivery gets rework rounds of its own.
-  Object.assign(run, { findings: [], reworks: 0 });
+  Object.assign(run, { findings: [], reworks: 0, conflict: null });
   return follow(run, decision, { step: 'deliver' });
 }
 

@@ -10,10 +10,18 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import { backoffMs } from '../../core/backoff.js';
-import { isoTime } from '../../core/duration.js';
+import { isoTime, MINUTE } from '../../core/duration.js';
 import { MEMO_KEY, QUERY } from '../../core/protocol.js';
 import { NEXT_STATUS, type Stage, type TaskStatus } from '../../core/status.js';
-import { attributesOf, bareView, initialSummary, summaryOf, type TaskMemo, type TaskView } from '../../core/view.js';
+import {
+  attributesOf,
+  bareView,
+  initialSummary,
+  summaryOf,
+  type TaskMemo,
+  taskMemoOf,
+  type TaskView,
+} from '../../core/view.js';
 import { Gatekeeper } from '../gate.js';
 import { Trail } from '../trail.js';
 import { Courier } from './courier.js';
@@ -32,13 +40,18 @@ export class TaskRecord {
   readonly gate: Gatekeeper;
   readonly courier: Courier;
   readonly slot: Slot;
+  /** The task's place among those that were submitted with it. A submitter's clock is trusted to within a minute. */
+  readonly orderMs: number;
   private published = { memo: '', attributes: '' };
 
   constructor(
     readonly pool: string,
     id: string,
   ) {
-    this.view = bareView(initialSummary(id, null, workflowInfo().startTime.getTime()), null);
+    const startMs = workflowInfo().startTime.getTime();
+    const givenMs = Number(taskMemoOf(workflowInfo().memo)?.orderMs);
+    this.orderMs = Math.abs(givenMs - startMs) < MINUTE ? givenMs : startMs;
+    this.view = bareView(initialSummary(id, null, startMs), null);
     this.trail = new Trail({ lastSeq: 0, unsaved: [], refusals: this.view.refusals }, (entry) => {
       this.view.audit = [...this.view.audit, entry].slice(-MAX_AUDIT_IN_VIEW);
     });

@@ -2,8 +2,8 @@ import type { AdmittedTask, Revival } from '../../core/assignment.js';
 import { freshTally, NO_REPETITION, type Repetition, type Tally } from '../../core/attempt.js';
 import type { GateIdentity } from '../../core/digest.js';
 import type { Problem } from '../../core/errors.js';
-import type { Finding } from '../../core/evidence.js';
-import type { Plan } from '../../core/plan.js';
+import type { Conflict, Finding } from '../../core/evidence.js';
+import type { CodePlan, Plan } from '../../core/plan.js';
 import type { Budget } from '../../core/spend.js';
 import type { TaskStatus } from '../../core/status.js';
 import { plural, tail } from '../../core/text.js';
@@ -37,9 +37,11 @@ export class TaskRun {
   avoid: string[] = [];
   /** Keys of attempts that were lost with their workers, newest first. */
   unfinished: string[] = [];
-  /** The `setup` and `checks` that the present work has passed. */
-  passed = '';
-  dueAtMs = Date.now();
+  /** The rules under which the present work was tested and reviewed. */
+  verifiedUnder: CodePlan | null = null;
+  /** Until a person has seen how it was resolved. */
+  conflict: Conflict | null = null;
+  dueAtMs: number;
   private raisedBudget: Budget = {};
 
   constructor(
@@ -48,6 +50,7 @@ export class TaskRun {
     public plan: Plan,
   ) {
     this.tally = freshTally(record.view.spend);
+    this.dueAtMs = record.orderMs;
     record.view.plan = plan;
   }
 

@@ -62,10 +62,10 @@ async function take(run: TaskRun, next: Exclude<Next, { step: 'end' }>): Promise
 
 async function waitUntilDue(run: TaskRun): Promise<void> {
   const { record } = run;
-  const { scheduledAt, submittedAt, generation } = record.view;
-  if (generation > 1) return;
-  run.dueAtMs = Math.max(Date.parse(scheduledAt ?? submittedAt), Date.parse(submittedAt));
-  if (run.dueAtMs <= Date.now()) return;
+  const { scheduledAt, generation } = record.view;
+  if (generation > 1 || scheduledAt === null) return;
+  run.dueAtMs = Math.max(Date.parse(scheduledAt), run.dueAtMs);
+  if (Date.parse(scheduledAt) <= Date.now()) return;
   record.move('scheduled', 'plan', `its start time, ${scheduledAt}`);
   await record.during(sleep(run.dueAtMs - Date.now(), { summary: `Start at ${scheduledAt}` }));
 }

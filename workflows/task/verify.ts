@@ -1,6 +1,7 @@
 import { repeat } from '../../core/attempt.js';
 import { type CheckResult, type Evidence, failedChecks, type Finding, verdictOf } from '../../core/evidence.js';
-import { checksOf, isCodePlan } from '../../core/plan.js';
+import { branchOf } from '../../core/names.js';
+import { isCodePlan } from '../../core/plan.js';
 import { plural } from '../../core/text.js';
 import { control, repoRoles } from './roles.js';
 import type { Next, TaskRun } from './run.js';
@@ -32,7 +33,7 @@ async function examineJob(run: TaskRun): Promise<Evidence> {
   const checks = await control('Tester: check the result').testJob({ result, schema: plan.resultSchema });
   noteChecks(run, checks, null);
   const review = await control('Reviewer').reviewJob({ result, gate, idempotent: plan.idempotent });
-  return { ...review, commit: null, checks };
+  return { ...review, commit: null, destination: null, checks };
 }
 
 async function examineCode(run: TaskRun): Promise<Evidence | undefined> {
@@ -47,13 +48,15 @@ async function examineCode(run: TaskRun): Promise<Evidence | undefined> {
     repoRoles(record.pool, plan, { summary: `Tester: check ${commit}` }).test(subject),
   );
   noteChecks(run, checks, work.commit);
-  run.passed = checksOf(plan.repo);
+  run.verifiedUnder = plan;
 
   record.move('running', 'review', `the review of ${commit}`);
   const reviewer = repoRoles(record.pool, plan, { summary: `Reviewer: review ${commit}` });
   const sentBack = earlier?.commit === work.commit ? null : (earlier?.commit ?? null);
-  const review = await record.during(reviewer.review({ ...subject, gate, sentBack }));
-  return { ...review, commit: work.commit, checks };
+  const review = await record.during(reviewer.review({ ...subject, gate, sentBack, conflict: run.conflict }));
+  const { deliver, branch } = plan.repo;
+  const destination = deliver === 'merge' ? `merged into ${branch}` : `pushed to ${branchOf(task.id)}`;
+  return { ...review, commit: work.commit, destination, checks };
 }
 
 function noteChecks({ record }: TaskRun, checks: CheckResult[], commit: string | null): void {

@@ -11,8 +11,10 @@ import { fieldsOf, git, type GitOptions, type GitResult } from './git.js';
 
 export interface Merge {
   tree: string;
-  /** Files of `tree` that hold conflict markers. */
+  /** Where it can, `tree` has conflict markers in these files. A deleted or binary file has just one side. */
   conflicts: string[];
+  /** What git says of each conflict. */
+  messages: string[];
 }
 
 /**
@@ -69,6 +71,7 @@ export class Clone {
       'fetch',
       '--quiet',
       '--no-tags',
+      '--update-shallow',
       '--no-write-fetch-head',
       '--no-recurse-submodules',
       this.url,
@@ -144,9 +147,20 @@ export class Clone {
   /** Applies the work's own change, and nothing else from its history, to another base. */
   async merge(work: Work, onto: string): Promise<Merge> {
     const side = await this.commit(`${onto}^{tree}`, [work.base], 'The base, as a sibling of the work');
-    const args = ['merge-tree', '--write-tree', '--name-only', '--no-messages', '-z', side, work.commit];
-    const [tree = '', ...conflicts] = fieldsOf((await this.run(args, { allow: [1] })).stdout);
-    return { tree, conflicts: conflicts.filter(Boolean) };
+    const args = ['merge-tree', '--write-tree', '--name-only', '-z', side, work.commit];
+    const [files = '', ...remarks] = (await this.run(args, { allow: [1] })).stdout.split('\0\0');
+    const [tree = '', ...conflicts] = files.split('\0').filter(Boolean);
+    const said = remarks
+      .join('\0')
+      .split('\0')
+      .filter((remark) => /^(CONFLICT .*|warning): /.test(remark));
+    const named = (remark: string): string =>
+      remark.trim().replaceAll(side, 'the branch').replaceAll(work.commit, 'this change');
+    return { tree, conflicts, messages: said.map(named) };
+  }
+
+  async changedPaths(from: string, to: string): Promise<string[]> {
+    return fieldsOf((await this.run(['diff-tree', '-r', '-z', '--name-only', from, to])).stdout);
   }
 
   /** The same work as one commit on another base. The original is left as it is. */

@@ -1,5 +1,6 @@
 /** The user's side of a delivery: the repository that is pushed to. */
-import { isAbsolute } from 'node:path';
+import { existsSync } from 'node:fs';
+import { isAbsolute, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { YardError } from '../../../core/errors.js';
 import type { Work } from '../../../core/evidence.js';
@@ -11,6 +12,8 @@ export interface Obstruction {
   checkout: string;
   paths: string[];
 }
+
+const EVERY_FILE = ['--untracked-files=all', '--ignored=matching'];
 
 function localPathOf(url: string): string | undefined {
   if (url.startsWith('file://')) return fileURLToPath(url);
@@ -27,23 +30,20 @@ export async function findObstruction(clone: Clone, branch: string, work: Work):
   const checkout = entry?.[0]?.slice('worktree '.length);
   if (checkout === undefined) return undefined;
 
-  const status = [
-    '--no-optional-locks',
-    'status',
-    '--porcelain',
-    '-z',
-    '--no-renames',
-    '--untracked-files=all',
-    '--ignore-submodules',
-  ];
-  const dirty = fieldsOf((await git(status, { cwd: checkout })).stdout);
-  const incoming = new Set(
-    fieldsOf((await clone.run(['diff-tree', '-r', '-z', '--name-only', work.base, work.commit])).stdout),
+  const status = ['status', '--porcelain', '-z', '--no-renames', '--ignore-submodules', ...EVERY_FILE];
+  const entries = fieldsOf((await git(['--no-optional-locks', ...status], { cwd: checkout })).stdout);
+  const incoming = fieldsOf(
+    (await clone.run(['diff-tree', '-r', '-z', '--name-only', '--diff-filter=A', work.base, work.commit])).stdout,
   );
-  // An untracked file is in the way only where the work would overwrite it.
-  const paths = dirty
-    .filter((line) => !line.startsWith('??') || incoming.has(line.slice(3)))
-    .map((line) => line.slice(3));
+  // A file that git does not track is in the way only where the work would overwrite it, which git does to an ignored one.
+  const isInTheWay = (path: string): boolean =>
+    incoming.some((added) => {
+      if (path.endsWith('/') && added.startsWith(path)) return existsSync(join(checkout, added));
+      return `${added}/`.startsWith(`${path}/`) || path.startsWith(`${added}/`);
+    });
+  const paths = entries
+    .filter((entry) => !/^[?!]/.test(entry) || isInTheWay(entry.slice(3)))
+    .map((entry) => entry.slice(3));
   return paths.length > 0 ? { checkout, paths: paths.slice(0, 20) } : undefined;
 }
 

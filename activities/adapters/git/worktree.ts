@@ -1,9 +1,13 @@
+import { existsSync } from 'node:fs';
 import { copyFile, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Work } from '../../../core/evidence.js';
 import { Semaphore } from '../semaphore.js';
 import type { Clone } from './clone.js';
 import { fieldsOf, git, type GitResult } from './git.js';
+
+const EMPTY_BLOB = 'e69de29bb2d1d6434b8b29ae775ad8c2e48c5391';
+const MAX_DISOWNED_FILES = 2000;
 
 /** Where a worktree's edits are saved. It is written down, so that another process can save them after a crash. */
 export interface Owner {
@@ -44,14 +48,16 @@ export class Worktree {
     await writeFile(join(dotGit, 'objects/info/alternates'), `${join(this.clone.dir, 'objects')}\n`);
     await writeFile(join(dotGit, 'HEAD'), `${commit}\n`);
     await copyFile(join(this.dir, 'index'), join(dotGit, 'index'));
+    const shallow = join(this.clone.dir, 'shallow');
+    if (existsSync(shallow)) await copyFile(shallow, join(dotGit, 'shallow'));
   }
 
   /** What `setup` has made or changed is not the agent's work, even if the repository forgets to ignore it. */
   async disownSetup(): Promise<void> {
-    const made = fieldsOf(
-      (await this.run(['ls-files', '-z', '--others', '--exclude-standard', '--directory', '--no-empty-directory']))
-        .stdout,
-    );
+    const files = await this.untracked();
+    // git tries every pattern on every file, so a whole tree of dependencies has to go by its folder.
+    const made =
+      files.length <= MAX_DISOWNED_FILES ? files : await this.untracked('--directory', '--no-empty-directory');
     const patterns = made.map((path) => `/${path.replace(/[\\*?[ ]/g, '\\$&').replaceAll('\n', '?')}\n`);
     await writeFile(join(this.dir, 'excludes'), patterns.join(''));
     await this.run(['checkout-index', '--all', '--force', '--index']);
@@ -65,6 +71,7 @@ export class Worktree {
   /** Commits the files as they are, while the agent runs or after it, as one commit on the base. */
   save({ task, key, base, message }: Owner): Promise<{ work: Work; changed: boolean }> {
     return this.saves.run(async () => {
+      await this.openNestedRepositories();
       await this.run(['add', '--all']);
       const tree = (await this.run(['write-tree'])).stdout.trim();
       if (this.saved?.tree === tree) return { work: this.saved.work, changed: false };
@@ -78,6 +85,34 @@ export class Worktree {
   async salvage(owner: Owner): Promise<Work> {
     await rm(join(this.dir, 'index.lock'), { force: true });
     return (await this.save(owner)).work;
+  }
+
+  private async untracked(...options: string[]): Promise<string[]> {
+    return fieldsOf((await this.run(['ls-files', '-z', '--others', '--exclude-standard', ...options])).stdout);
+  }
+
+  /**
+   * Of a repository inside the worktree, such as a scaffolder makes, git would commit only a pointer. Once the index has
+   * an entry in that folder, git takes it for an ordinary one, and `add --all` drops the entry again.
+   */
+  private async openNestedRepositories(): Promise<void> {
+    const submodules = await readFile(join(this.path, '.gitmodules'), 'utf8').catch(() => '');
+    for (const opened = new Set<string>(); ;) {
+      const isNested = (path: string): boolean =>
+        path.endsWith('/') && !submodules.includes(`path = ${path.slice(0, -1)}\n`);
+      const nested = (await this.untracked()).filter((path) => isNested(path) && !opened.has(path));
+      if (nested.length === 0) return;
+      for (const folder of nested) {
+        opened.add(folder);
+        await this.run([
+          'update-index',
+          '--add',
+          '--replace',
+          '--cacheinfo',
+          `100644,${EMPTY_BLOB},${folder}.yardmaster-placeholder`,
+        ]);
+      }
+    }
   }
 
   private run(args: readonly string[]): Promise<GitResult> {

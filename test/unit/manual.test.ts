@@ -10,3 +10,11 @@ it("the manual's table of states is the one that the code follows", () => {
   ]);
   expect({ expired: [], ...Object.fromEntries(rows) }).toEqual(NEXT_STATUS);
 });
+
+it('each of the 14 invariants names a test that exists', () => {
+  const table = readFileSync(new URL('../../docs/architecture.md', import.meta.url), 'utf8').split('## Invariants')[1]!;
+  const rows = [...table.matchAll(/^\| (\d+) .*\| `(.*)` *\| (.*?) *\|$/gm)];
+  expect(new Set(rows.map(([, number]) => number)).size).toBe(14);
+  for (const [, , file, title] of rows)
+    expect(readFileSync(new URL(`../${file}`, import.meta.url), 'utf8')).toContain(title);
+});
