@@ -20,6 +20,7 @@ export default defineConfig({
     projects: [
       suite('unit', ['unit', 'agents']),
       suite('integration', ['integration'], onTemporal),
+      suite('scheduling', ['scheduling'], onTemporal),
       suite('crash', ['crash'], onTemporal),
       suite('programs', ['programs'], { ...onTemporal, hookTimeout: 600_000 }),
       suite('chaos', ['chaos'], { ...onTemporal, testTimeout: 3_600_000 }),

@@ -7,10 +7,11 @@ import type { Planner } from './roles/planner.js';
 import type { Recorder } from './roles/recorder.js';
 import type { Researcher } from './roles/researcher.js';
 import type { CodeReviewer, JobReviewer } from './roles/reviewer.js';
+import type { Specialist } from './roles/specialist.js';
 import type { CodeTester, JobTester } from './roles/tester.js';
 
 /** On the control queue, as local activities: the roles that need no checkout. */
-export type ControlActivities = Planner & JobTester & JobReviewer & Researcher & Recorder;
+export type ControlActivities = Planner & Specialist & JobTester & JobReviewer & Researcher & Recorder;
 
 export type NotifyActivities = Notifier;
 

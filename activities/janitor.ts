@@ -1,19 +1,30 @@
 /** Keeps a machine's logs and leftover worktrees within `storage`. It never removes work that has not been saved. */
-import { readdir, rm, rmdir, stat } from 'node:fs/promises';
-import { join } from 'node:path';
+import { readdir, readlink, rm, rmdir, stat } from 'node:fs/promises';
+import { basename, join } from 'node:path';
 import { toMs } from '../core/duration.js';
 import { messageOf } from '../core/errors.js';
+import { BATCH_PREFIX } from './attempt/batch.js';
 import type { Machine } from './machine.js';
 import { isInUse, reclaimWorkspace } from './workspace.js';
 
 export async function cleanUp(machine: Machine, nowMs: number, say: (message: string) => void): Promise<void> {
   await pruneLogs(machine, nowMs);
-  for (const { path, modifiedMs } of await entriesOf(machine.dirs.worktrees)) {
+  // A batch's checkout comes last, and only when no attempt's folder is left that may link to it.
+  const isBatch = ({ path }: Entry): boolean => basename(path).startsWith(BATCH_PREFIX);
+  const entries = await entriesOf(machine.dirs.worktrees);
+  const attempts = entries.filter((entry) => !isBatch(entry));
+  for (const { path, modifiedMs } of [...attempts, ...entries.filter(isBatch)]) {
+    if (await isLinkedFrom(attempts, path)) continue;
     if (nowMs - modifiedMs < toMs(machine.config.storage.worktreeAge) || isInUse(path)) continue;
     await reclaimWorkspace(machine, path).catch((error: unknown) =>
       say(`Kept ${path}, as its edits cannot be saved: ${messageOf(error)}`),
     );
   }
+}
+
+async function isLinkedFrom(attempts: readonly Entry[], dir: string): Promise<boolean> {
+  const targets = await Promise.all(attempts.map(({ path }) => readlink(join(path, 'tree')).catch(() => '')));
+  return targets.includes(join(dir, 'tree'));
 }
 
 /** The newest logs are kept, for as long and as far as the limits allow. */

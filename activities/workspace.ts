@@ -48,9 +48,9 @@ export async function reclaimWorkspace(machine: Machine, dir: string): Promise<v
 }
 
 export async function sizeOnDisk(dir: string): Promise<number> {
-  // du fails when a file goes away under it, and still prints the total.
-  const { stdout } = await exec('du', ['-sk', dir]).catch((error: { stdout?: string }) => error);
-  return (Number.parseInt(stdout ?? '', 10) || 0) * 1024;
+  // du fails when a file goes away under it, and still prints the totals. The tree may be a link to a batch's.
+  const { stdout } = await exec('du', ['-skH', dir, join(dir, 'tree')]).catch((error: { stdout?: string }) => error);
+  return (stdout?.match(/^\d+/gm) ?? []).reduce((sum, kilobytes) => sum + Number(kilobytes) * 1024, 0);
 }
 
 export type ShellContext = Pick<ProcessSpec, 'cwd' | 'tag' | 'secrets' | 'signal' | 'onOutput'>;

@@ -12,21 +12,24 @@ import { logs } from './commands/logs.js';
 import { drain, pause, rebuild, resume } from './commands/orders.js';
 import { policy } from './commands/policy.js';
 import { reject } from './commands/reject.js';
+import { reschedule } from './commands/reschedule.js';
 import { retry } from './commands/retry.js';
 import { rework } from './commands/rework.js';
+import { schedule } from './commands/schedule.js';
 import { server } from './commands/server.js';
 import { show } from './commands/show.js';
 import { submit } from './commands/submit.js';
 import { up } from './commands/up.js';
 import { wait } from './commands/wait.js';
+import { why } from './commands/why.js';
 import { worker } from './commands/worker.js';
 import { examples, type Program } from './context.js';
 
 /** Commands import Temporal and the rest only when they run, so that `--help` and a typing mistake answer at once. */
 const GROUPS: Record<string, ((program: Program) => void)[]> = {
   'Run:': [init, doctor, demo, up, server, worker],
-  'Submit and look:': [submit, list, show, wait, logs, diff, fleet],
-  'Decide:': [approve, reject, rework, retry, cancel],
+  'Submit and look:': [submit, schedule, list, show, wait, logs, diff, why, fleet],
+  'Decide:': [approve, reject, rework, retry, reschedule, cancel],
   'Operate:': [pause, resume, drain, rebuild, policy],
 };
 

@@ -1,9 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { ApplicationFailure, WorkflowNotFoundError, WorkflowUpdateFailedError } from '@temporalio/client';
 import { type Decision, type DecisionKind, gateRefusal, readDecision } from '../core/decision.js';
-import { InputError, RefusedError } from '../core/errors.js';
+import { type Duration, isoTime } from '../core/duration.js';
+import { InputError, type Problem, RefusedError } from '../core/errors.js';
 import { entryOf } from '../core/json.js';
-import { UPDATE } from '../core/protocol.js';
+import { SIGNAL, UPDATE } from '../core/protocol.js';
+import { readReschedule } from '../core/reschedule.js';
 import { isFinal } from '../core/status.js';
 import { suits } from '../core/ticket.js';
 import type { TaskSummary } from '../core/view.js';
@@ -35,16 +37,61 @@ export async function decide(
   if (kind === 'retry' && task.status === 'dead-lettered') return revive(session, task, decision);
   if (isFinal(task.status) || (!task.gate && given.digest === undefined)) throw nothingToDecide(task);
 
+  const confirmed = await tell(
+    session,
+    id,
+    { update: UPDATE.decide, signal: kind },
+    { ...decision, decision: kind },
+    gateRefusal(decision, task.gate, []),
+  );
+  return { id, decision: kind, digest: decision.digest, confirmed };
+}
+
+export interface RescheduleOptions {
+  /** A time with a zone, or `now`. Give this or `delay`. */
+  scheduledAt?: string;
+  delay?: Duration;
+  by?: string;
+}
+
+export interface Rescheduled extends Pick<Decided, 'id' | 'confirmed'> {
+  scheduledAt: string;
+}
+
+export async function reschedule(session: Session, id: string, options: RescheduleOptions): Promise<Rescheduled> {
+  const wish = readReschedule({ ...options, by: options.by ?? currentUser() }, Date.now());
+  if ('code' in wish) throw new InputError(wish.code, wish.message.replace(/ Send .*/, ''));
+  const { status } = await readSummary(session, id);
+  if (status !== 'scheduled' && status !== 'queued') {
+    throw new RefusedError(
+      'not_waiting',
+      `Task ${id} is ${status}. Only one that is scheduled or queued can be rescheduled.`,
+    );
+  }
+  // As a time, so that a delay counts from now even if no worker hears of it until later.
+  const scheduledAt = isoTime(wish.atMs);
+  const names = { update: UPDATE.reschedule, signal: SIGNAL.reschedule };
+  return { id, scheduledAt, confirmed: await tell(session, id, names, { scheduledAt, by: wish.by }) };
+}
+
+/**
+ * Sends a message as an update, which answers. If no worker does, it goes as a signal, which Temporal stores, unless
+ * the task's memo already shows that it would be refused. Returns whether a worker confirmed it.
+ */
+async function tell(
+  session: Session,
+  id: string,
+  names: { update: string; signal: string },
+  message: object,
+  foreseen?: Problem,
+): Promise<boolean> {
   const workflow = workflowOf(session, id);
-  const receipt = { id, decision: kind, digest: decision.digest };
   try {
-    const args: [unknown] = [{ ...decision, decision: kind }];
-    if (await session.askWorker(() => workflow.executeUpdate(UPDATE.decide, { args })))
-      return { ...receipt, confirmed: true };
-    const refusal = gateRefusal(decision, task.gate, []);
-    if (refusal) throw new RefusedError(refusal.code, refusal.message);
-    await workflow.signal(kind, decision);
-    return { ...receipt, confirmed: false };
+    const args: [unknown] = [message];
+    if (await session.askWorker(() => workflow.executeUpdate(names.update, { args }))) return true;
+    if (foreseen) throw new RefusedError(foreseen.code, foreseen.message);
+    await workflow.signal(names.signal, message);
+    return false;
   } catch (error) {
     if (error instanceof WorkflowNotFoundError) throw nothingToDecide(await readSummary(session, id));
     if (!(error instanceof WorkflowUpdateFailedError && error.cause instanceof ApplicationFailure)) throw error;

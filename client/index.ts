@@ -1,6 +1,8 @@
 export { connect, type ConnectOptions, type PolicyApplied, Yard } from './yard.js';
 export { type DecisionOptions, type LogPiece, type RetryOptions, TaskHandle } from './task-handle.js';
-export type { Decided } from './decide.js';
+export type { Decided, Rescheduled, RescheduleOptions } from './decide.js';
+export type { Schedules, ScheduleSummary } from './schedules.js';
+export type { Explanation } from './why.js';
 export type { ListOptions, TaskPage } from './list.js';
 export type { TaskDetails } from './show.js';
 export type { Submitted } from './submit.js';
@@ -15,6 +17,7 @@ export type { CheckResult, Evidence, Finding } from '../core/evidence.js';
 export type { PolicyChange } from '../core/policy-diff.js';
 export type { Fleet, FleetAgent } from '../core/pool/fleet.js';
 export type { Policy, VersionedPolicy } from '../core/schemas/policy.js';
+export type { PreviewOptions, ScheduleRequest } from '../core/schemas/schedule.js';
 export type { Task } from '../core/schemas/task.js';
 export type { Budget, Spend } from '../core/spend.js';
 export { TASK_STATUSES, type TaskStatus } from '../core/status.js';

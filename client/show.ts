@@ -1,7 +1,8 @@
 import type { WorkflowExecutionDescription, WorkflowHandle } from '@temporalio/client';
 import { defaultPayloadConverter } from '@temporalio/common';
+import { isoTime } from '../core/duration.js';
 import { InputError, NotFoundError, UnreachableError } from '../core/errors.js';
-import { orchestratorId, TASK_ID, taskWorkflowId } from '../core/names.js';
+import { TASK_ID, taskWorkflowId } from '../core/names.js';
 import { QUERY } from '../core/protocol.js';
 import { parseTask, type Task } from '../core/schemas/task.js';
 import { clip } from '../core/text.js';
@@ -16,6 +17,7 @@ import {
 } from '../core/view.js';
 import { lookUp } from './lookup.js';
 import { orMissing, type Session } from './session.js';
+import { askPlace } from './why.js';
 
 export interface TaskDetails extends TaskView {
   /** The task's page in the Temporal Web UI. */
@@ -43,7 +45,9 @@ export function summarise(
   startedAtMs: number,
   running: boolean,
 ): TaskSummary {
-  const summary = taskMemoOf(memo)?.summary ?? initialSummary(id, null, startedAtMs);
+  const noted = taskMemoOf(memo)?.summary ?? initialSummary(id, null, startedAtMs);
+  // Until a worker has seen it, a task that a schedule started has the memo of the schedule's template.
+  const summary = noted.id === id ? noted : { ...noted, id, submittedAt: isoTime(startedAtMs), scheduledAt: null };
   return running ? summary : asTerminated(summary);
 }
 
@@ -71,16 +75,8 @@ export async function readDetails(session: Session, id: string): Promise<TaskDet
   const view = await (running ? asked : asked.catch(() => undefined));
   if (!view) return { ...bareView(summariseRun(id, described), await readInput(session, id)), link, partial: true };
   if (!running) return { ...asTerminated(view), link, partial: false };
-  const waitingFor = view.status === 'queued' ? await askWhy(session, id) : undefined;
+  const waitingFor = (await askPlace(session, view))?.waitingFor;
   return { ...view, waitingFor: waitingFor ?? view.waitingFor, link, partial: false };
-}
-
-/** Only the orchestrator knows what stands between a queued task and an agent. */
-async function askWhy(session: Session, id: string): Promise<string | null | undefined> {
-  const orchestrator = session.client.workflow.getHandle(orchestratorId(session.pool));
-  return session
-    .askWorker(() => orchestrator.query<string | null, [string]>(QUERY.waitingFor, id), 2000)
-    .catch(() => undefined);
 }
 
 /** The task as it was submitted, from the first event of its history. Null if that was not a valid task. */

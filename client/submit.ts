@@ -1,13 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
+import { WorkflowExecutionAlreadyStartedError, type WorkflowOptions } from '@temporalio/client';
+import { admissionFault } from '../core/admission.js';
 import type { AdmittedTask, Revival } from '../core/assignment.js';
 import { mapConcurrently } from '../core/concurrency.js';
 import { contentHash } from '../core/digest.js';
 import { InputError, type Problem, RefusedError, UnreachableError } from '../core/errors.js';
 import { inline, paragraphs, section, summaryLine } from '../core/markdown.js';
 import { controlQueue, taskWorkflowId, WORKFLOW_TASK_TIMEOUT } from '../core/names.js';
-import { admissionFault } from '../core/plan.js';
 import { MEMO_KEY, QUERY } from '../core/protocol.js';
 import { describeFault } from '../core/schemas/common.js';
 import type { Policy } from '../core/schemas/policy.js';
@@ -51,9 +51,9 @@ export function checkDrafts(drafts: readonly Draft[], policy: Policy | undefined
     };
     const { value: task, faults: found } = parseTask(input);
     if (found) return found.flatMap((one) => fault('invalid_task', describeFault(one)));
-    const refusal = policy && admissionFault(task, policy);
+    const refusal = policy && admissionFault(task, policy, Date.now());
     if (refusal) {
-      const drifted = local && !admissionFault(task, local);
+      const drifted = local && !admissionFault(task, local, Date.now());
       return fault(
         refusal.code,
         `${refusal.message}${drifted ? ' Your file allows it; run yardmaster policy apply.' : ''}`,
@@ -173,19 +173,13 @@ export async function startTask(
 ): Promise<{ runId: string; summary: TaskSummary } | undefined> {
   const fresh = initialSummary(task.id, task, Date.now());
   const summary = revival ? { ...fresh, status: 'queued' as const, generation: revival.generation } : fresh;
-  const memo: TaskMemo = { format: 1, summary, claim: null, orderMs };
   try {
     const { firstExecutionRunId } = await client.workflow.start('task', {
       args: revival ? [task, revival] : [task],
       workflowId: taskWorkflowId(pool, task.id),
-      taskQueue: controlQueue(pool),
       // Only a task that the Planner refused fails, and its id is free again.
       workflowIdReusePolicy: revival ? 'ALLOW_DUPLICATE' : 'ALLOW_DUPLICATE_FAILED_ONLY',
-      workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
-      memo: { [MEMO_KEY]: memo },
-      typedSearchAttributes: attributesOf(summary),
-      staticSummary: summaryLine(summary.title),
-      staticDetails: staticDetails(task),
+      ...startOptionsOf(pool, task, summary, orderMs),
     });
     return { runId: firstExecutionRunId, summary };
   } catch (error) {
@@ -198,6 +192,24 @@ export async function startTask(
       'This namespace lacks the search attributes. Run yardmaster up once.',
     );
   }
+}
+
+type StartOptions = Pick<
+  WorkflowOptions,
+  'taskQueue' | 'workflowTaskTimeout' | 'memo' | 'typedSearchAttributes' | 'staticSummary' | 'staticDetails'
+>;
+
+/** What makes a task visible before any worker has seen it. */
+export function startOptionsOf(pool: string, task: Task, summary: TaskSummary, orderMs?: number): StartOptions {
+  const memo: TaskMemo = { format: 1, summary, claim: null, orderMs };
+  return {
+    taskQueue: controlQueue(pool),
+    workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
+    memo: { [MEMO_KEY]: memo },
+    typedSearchAttributes: attributesOf(summary),
+    staticSummary: summaryLine(summary.title),
+    staticDetails: staticDetails(task),
+  };
 }
 
 function staticDetails({ prompt, repo, type, url, labels }: Task): string {

@@ -6,11 +6,12 @@ import type { Chunk } from '../core/protocol.js';
 import type { Budget } from '../core/spend.js';
 import { isFinal, needsPerson } from '../core/status.js';
 import type { TaskSummary } from '../core/view.js';
-import { decide, type Decided } from './decide.js';
+import { decide, type Decided, reschedule, type Rescheduled, type RescheduleOptions } from './decide.js';
 import { lookUp } from './lookup.js';
 import type { Session } from './session.js';
 import { readDetails, readSummary, type TaskDetails, workflowOf } from './show.js';
 import { settledFor, waitFor, type WaitOptions } from './wait.js';
+import { askPlace, explain, type Explanation } from './why.js';
 
 export interface DecisionOptions {
   /** The gate that is being answered. Left out, it is the one that is open now. */
@@ -93,6 +94,17 @@ export class TaskHandle {
   /** Takes up an escalated task at the stage that failed, or starts the next generation of a dead-lettered one. */
   retry(options: RetryOptions = {}): Promise<Decided> {
     return this.decide('retry', options);
+  }
+
+  /** Moves the start of a task that is scheduled or queued. Its start window still holds. */
+  reschedule(options: RescheduleOptions): Promise<Rescheduled> {
+    return this.#session.guard(reschedule(this.#session, this.id, options));
+  }
+
+  /** Why the task waits and where it stands, and why it got the agents that it got. */
+  async why(): Promise<Explanation> {
+    const task = await this.complete();
+    return explain(task, await askPlace(this.#session, task));
   }
 
   /** Asks the task to stop. Its agent is ended and its edits are kept; `result()` says when that is done. */

@@ -18,6 +18,7 @@ import type { Task } from '../core/schemas/task.js';
 import { findConfig, loadConfig } from './config.js';
 import { findEndpoint } from './endpoint.js';
 import { type ListOptions, listTasks, type TaskPage } from './list.js';
+import { Schedules } from './schedules.js';
 import { currentUser, Session } from './session.js';
 import type { TaskDetails } from './show.js';
 import { type Submitted, Submitter } from './submit.js';
@@ -50,10 +51,12 @@ export async function connect(options: ConnectOptions = {}): Promise<Yard> {
 
 /** One pool. Get it from `connect`, and `close` it when done. */
 export class Yard {
+  readonly schedules: Schedules;
   readonly #session: Session;
   readonly #submitter: Submitter;
 
   constructor(session: Session) {
+    this.schedules = new Schedules(session);
     this.#session = session;
     this.#submitter = new Submitter(session);
   }

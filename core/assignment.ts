@@ -24,6 +24,8 @@ export interface Assignment {
   /** The attempt before this lease, if any. */
   previous: Attempt | null;
   tally: Tally;
+  /** When the task's window closes. No attempt starts after that. */
+  startByMs: number | null;
   /** Saved edits to continue from. */
   work: Work | null;
   /** Keys of attempts that were lost with their workers, newest first. Their checkpoints are newer than `work`. */
@@ -79,10 +81,17 @@ export interface Stint extends Progress {
   workerStopping: boolean;
 }
 
-/** The second argument of a task workflow that takes up a dead-lettered task again. */
+/** The second argument of a task workflow: for the next generation of a dead letter, or for a consultation. */
 export interface Revival extends Pick<Decision, 'by' | 'note' | 'agent' | 'budget'> {
   generation: number;
 }
 
 /** Failure types that cross from activities to workflows. */
 export const FAILURE = { transient: 'TransientFailure', workerLost: 'WorkerLost', invalidTask: 'InvalidTask' } as const;
+
+/** What the agent that a type names has said of a task. */
+export interface Advice {
+  context?: string;
+  criteria?: string[];
+  refuse?: string;
+}

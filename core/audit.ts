@@ -1,7 +1,16 @@
 import type { Json } from './json.js';
 
 export type Role =
-  'planner' | 'orchestrator' | 'implementer' | 'tester' | 'reviewer' | 'monitor' | 'researcher' | 'gate' | 'person';
+  | 'planner'
+  | 'specialist'
+  | 'orchestrator'
+  | 'implementer'
+  | 'tester'
+  | 'reviewer'
+  | 'monitor'
+  | 'researcher'
+  | 'gate'
+  | 'person';
 
 /** One line of the permanent record: a handoff between roles, a routing decision, or a person's word. */
 export interface AuditEntry {

@@ -42,6 +42,11 @@ const REMEDIES: Record<string, Remedy> = {
   outcome_unknown: (task) =>
     `Check whether it took effect. If not: yardmaster retry ${task}. If so: yardmaster reject ${task}`,
   push_rejected: (task) => `Lift what the remote objects to, then: yardmaster retry ${task}. The approval still holds.`,
+  deadline_missed: (task) =>
+    `To go on without the deadline: yardmaster retry ${task}. To give up: yardmaster reject ${task}`,
+  specialist_refused: (task) =>
+    `To overrule the objection: yardmaster retry ${task}. To heed it: yardmaster reject ${task}`,
+  consult_failed: (task) => `See why with yardmaster show ${task}:consult, then ask again: yardmaster retry ${task}`,
   repo_removed: (task) => `Put the repository back in the policy, then: yardmaster retry ${task}`,
   checks_failed: sharpen,
 

@@ -22,10 +22,17 @@ export function durationFault(text: string): string | undefined {
   return `"${text}" is not a duration; write a number and a unit (ms, s, m, h or d), as in 90s or 1h30m`;
 }
 
+const parsed = new Map<Duration, number>();
+
+/** Routing reads the same few durations at every decision, so they are parsed once. */
 export function toMs(duration: Duration): number {
+  const known = parsed.get(duration);
+  if (known !== undefined) return known;
   const fault = durationFault(duration);
   if (fault) throw new RangeError(fault);
-  return sumParts(duration);
+  const ms = sumParts(duration);
+  if (parsed.size < 100) parsed.set(duration, ms);
+  return ms;
 }
 
 function sumParts(text: string): number {

@@ -6,7 +6,7 @@ import type { Attempt } from './attempt.js';
 import { LONGEST_MS } from './duration.js';
 import { isRecord } from './json.js';
 import { TASK_ID } from './names.js';
-import { type Claim, type Grant, PRIORITIES, type Release } from './ticket.js';
+import { type Claim, type Grant, PRIORITIES, type Release, STRATEGY_NAMES } from './ticket.js';
 import type { Order } from './pool/reducer.js';
 import type { OpenGate } from './pool/state.js';
 
@@ -39,9 +39,10 @@ const listOf =
 const shape =
   (fields: Record<string, Check>): Check =>
   (value) =>
-    isRecord(value) && Object.entries(fields).every(([key, check]) => check(value[key]));
+    isRecord(value) && Object.entries(fields).every(([name, check]) => check(value[name]));
 
 const word = text(64);
+const key = optional(text(128));
 const amount = upTo(Number.MAX_SAFE_INTEGER);
 const flag = oneOf(true, false);
 const taskId: Check = (value) => typeof value === 'string' && TASK_ID.test(value);
@@ -53,7 +54,19 @@ const claim = shape({
     ...ticketId,
     priority: oneOf(...PRIORITIES),
     sinceMs: amount,
-    needs: shape({ requires: listOf(word), worktree: flag, only: optional(word), avoid: optional(listOf(word)) }),
+    deadlineMs: optional(amount),
+    affinity: key,
+    concurrencyKey: key,
+    batchKey: key,
+    preemptible: optional(flag),
+    skills: optional(listOf(word)),
+    needs: shape({
+      requires: listOf(word),
+      worktree: flag,
+      strategy: optional(oneOf(...STRATEGY_NAMES)),
+      only: optional(word),
+      avoid: optional(listOf(word)),
+    }),
   }),
 });
 
@@ -118,3 +131,6 @@ export const isAttempt = (value: unknown): value is Attempt =>
     spend,
     nextDelayMs: nullable(amount),
   })(value);
+
+export const isPreemption = (value: unknown): value is { serial: number; for: string } =>
+  shape({ serial: amount, for: taskId })(value);

@@ -1,5 +1,7 @@
 /** The names under which a pool appears in Temporal. */
 
+import { unitHash } from './backoff.js';
+
 export const controlQueue = (pool: string): string => `yardmaster.${pool}`;
 export const orchestratorQueue = (pool: string): string => `yardmaster.${pool}.orchestrator`;
 export const agentQueue = (pool: string, agent: string): string => `yardmaster.${pool}.agent.${agent}`;
@@ -45,3 +47,8 @@ export function safeName(task: string): string {
 
 /** Where `deliver: branch` puts a task's commit. */
 export const branchOf = (task: string): string => `yardmaster/${safeName(task)}`;
+
+/** The id of a task that another one starts. A long id is cut to leave room, and a hash keeps it apart from its like. */
+export function derivedId(task: string, purpose: string): string {
+  return `${task.length > 100 ? `${task.slice(0, 92)}.${unitHash(task).toString(36).slice(2, 9)}` : task}:${purpose}`;
+}

@@ -1,15 +1,19 @@
-import { type Duration, isoTime, toMs } from './duration.js';
+import { type Duration, durationFault, isoTime, toMs } from './duration.js';
 import type { Problem } from './errors.js';
 import { entryOf, type Json } from './json.js';
 import type { Approval, Policy, RepoRules, RetryRules, VersionedPolicy } from './schemas/policy.js';
 import type { Task } from './schemas/task.js';
 import type { Budget } from './spend.js';
-import { type Needs, suits } from './ticket.js';
+import type { Needs } from './ticket.js';
 
 /** The rules under which one task runs: its own fields, its type, its repository and the pool's policy, combined. */
 export interface Plan {
   policyVersion: number;
   startAt: string | null;
+  maxDelay: Duration;
+  /** The type's and the task's. All have to be open for an attempt to start. */
+  windows: string[];
+  deadline: string | null;
   needs: Needs;
   idempotent: boolean;
   approval: Approval;
@@ -24,6 +28,10 @@ export interface Plan {
   repo: NamedRepo | null;
   resultSchema: Json;
   compensate: string | null;
+  /** How old a result for the same input may be. */
+  cache: Duration | null;
+  /** The agent to ask before the work begins. */
+  consult: string | null;
 }
 
 export type NamedRepo = RepoRules & { name: string };
@@ -46,6 +54,12 @@ export function planFor(task: Task, { version, policy }: VersionedPolicy, submit
   return {
     policyVersion: version,
     startAt: startAtMs === undefined ? null : isoTime(startAtMs),
+    maxDelay: policy.limits.maxDelay,
+    windows: [type?.startWindow, task.startWindow].filter((window) => window !== undefined),
+    deadline:
+      task.deadline === undefined
+        ? null
+        : isoTime(durationFault(task.deadline) ? Date.parse(task.deadline) : submittedAtMs + toMs(task.deadline)),
     needs: needsOf(task, policy),
     idempotent,
     approval: idempotent ? strictest(allowed.approval, task.approval) : 'always',
@@ -69,6 +83,8 @@ export function planFor(task: Task, { version, policy }: VersionedPolicy, submit
     repo: repo && task.repo !== undefined ? { ...repo, name: task.repo } : null,
     resultSchema: type?.resultSchema ?? null,
     compensate: type?.compensate ?? null,
+    cache: (idempotent && !repo ? type?.cache : undefined) ?? null,
+    consult: type?.consult ?? null,
   };
 }
 
@@ -77,31 +93,15 @@ export function startAtMsOf(task: Task, submittedAtMs: number): number | undefin
   return task.delay === undefined ? undefined : submittedAtMs + toMs(task.delay);
 }
 
-/** Says why the policy does not admit a task, or nothing if it does. */
-export function admissionFault(task: Task, policy: Policy): Problem | undefined {
-  if (task.repo !== undefined && !entryOf(policy.repos, task.repo)) {
-    const known = Object.keys(policy.repos).join(', ') || 'none';
-    return { code: 'unknown_repo', message: `repo: the pool has no repository "${task.repo}". It has: ${known}.` };
-  }
-  const needs = needsOf(task, policy);
-  if (!Object.values(policy.agents).some((agent) => suits(agent, needs))) {
-    const offers = Object.entries(policy.agents).map(([name, { capabilities, weight }]) =>
-      weight === 0 ? `${name} (weight 0)` : `${name} [${capabilities.join(', ')}]`,
-    );
-    const message = `requires: the pool has no ${describeNeeds(needs)}. Its agents: ${offers.join('; ')}.`;
-    return { code: 'no_capable_agent', message };
-  }
-  return looseningOf(task, policy);
-}
-
 export function describeNeeds({ requires, worktree }: Needs): string {
   const wants = [requires.length > 0 && `with [${requires.join(', ')}]`, worktree && 'that can edit a repository'];
   return ['agent', ...wants].filter(Boolean).join(' ');
 }
 
 function needsOf(task: Task, policy: Policy): Needs {
-  const requires = [...(task.requires ?? []), ...(entryOf(policy.types, task.type)?.requires ?? [])];
-  return { requires: [...new Set(requires)].toSorted(), worktree: task.repo !== undefined };
+  const type = entryOf(policy.types, task.type);
+  const requires = [...new Set([...(task.requires ?? []), ...(type?.requires ?? [])])].toSorted();
+  return { requires, worktree: task.repo !== undefined, strategy: type?.strategy };
 }
 
 function limitsFor(task: Task, policy: Policy): Pick<Plan, 'approval' | 'retry' | 'budget' | 'idempotent'> {
@@ -114,7 +114,7 @@ function limitsFor(task: Task, policy: Policy): Pick<Plan, 'approval' | 'retry' 
   };
 }
 
-function looseningOf(task: Task, policy: Policy): Problem | undefined {
+export function looseningOf(task: Task, policy: Policy): Problem | undefined {
   const allowed = limitsFor(task, policy);
   const limits: [field: string, asked: Amount, limit: Amount][] = [
     ['retry.attempts', task.retry?.attempts, allowed.retry.attempts],

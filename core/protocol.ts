@@ -12,11 +12,13 @@ export const SIGNAL = {
   gate: 'gate',
   attempt: 'attempt',
   farewell: 'farewell',
+  preempt: 'preempt',
+  reschedule: 'reschedule',
 } as const;
 
-export const UPDATE = { decide: 'decide', applyPolicy: 'applyPolicy' } as const;
+export const UPDATE = { decide: 'decide', reschedule: 'reschedule', applyPolicy: 'applyPolicy' } as const;
 
-export const QUERY = { status: 'status', claim: 'claim', fleet: 'fleet', waitingFor: 'waitingFor' } as const;
+export const QUERY = { status: 'status', claim: 'claim', fleet: 'fleet', place: 'place' } as const;
 
 /** The orchestrator's memo. Clients read the policy in force from it, with no need of a worker. */
 export interface PoolMemo extends VersionedPolicy {

@@ -19,9 +19,9 @@ export type Stage = 'plan' | 'implement' | 'test' | 'review' | 'gate' | 'deliver
 
 /** Every move that a task can make. A task is `queued` from the moment Temporal accepts it. */
 export const NEXT_STATUS: Record<TaskStatus, readonly TaskStatus[]> = {
-  scheduled: ['queued', 'cancelled'],
-  queued: ['scheduled', 'running', 'escalated', 'rejected', 'cancelled'],
-  running: ['queued', 'awaiting-approval', 'escalated', 'succeeded', 'cancelled'],
+  scheduled: ['queued', 'running', 'escalated', 'expired', 'cancelled'],
+  queued: ['scheduled', 'running', 'escalated', 'rejected', 'expired', 'cancelled'],
+  running: ['scheduled', 'queued', 'awaiting-approval', 'escalated', 'succeeded', 'expired', 'cancelled'],
   'awaiting-approval': ['running', 'rejected', 'cancelled'],
   escalated: ['running', 'rejected', 'dead-lettered', 'cancelled'],
   succeeded: [],

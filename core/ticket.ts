@@ -5,11 +5,16 @@ import type { Spend } from './spend.js';
 export const PRIORITIES = ['critical', 'high', 'normal', 'low'] as const;
 export type Priority = (typeof PRIORITIES)[number];
 
+export const STRATEGY_NAMES = ['least-connections', 'round-robin', 'weighted', 'affinity', 'consistent-hash'] as const;
+export type StrategyName = (typeof STRATEGY_NAMES)[number];
+
 /** What a task asks of an agent. */
 export interface Needs {
   requires: string[];
   worktree: boolean;
-  /** Only this agent, because a person said so. */
+  /** That of the task's type, in place of the pool's. */
+  strategy?: StrategyName;
+  /** Only this agent, because a person or the task's type said so. */
   only?: string;
   /** Agents that have failed the task. They get it again only if no other healthy agent can take it. */
   avoid?: string[];
@@ -30,12 +35,22 @@ export interface Ticket extends TicketId {
   priority: Priority;
   /** When the task first fell due. A task that returns to the queue keeps its age. */
   sinceMs: number;
+  deadlineMs?: number;
+  affinity?: string;
+  concurrencyKey?: string;
+  batchKey?: string;
+  preemptible?: boolean;
+  /** Its type and labels, which the `affinity` strategy matches with capabilities. */
+  skills?: string[];
 }
 
 /** The right to run one agent for one task. */
 export interface Lease extends TicketId {
   agent: string;
   grantedAtMs: number;
+  concurrencyKey?: string;
+  /** Set while it can be preempted, by a critical ticket of a better rank than this. */
+  yieldsBelowRank?: number;
 }
 
 export interface Grant extends Lease {

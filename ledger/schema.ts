@@ -21,6 +21,8 @@ export interface Tables {
   /** Append-only. */
   policies: { pool: string; version: number; at: string; author: string; reason: string; policy: string };
   standing: { pool: string; standing: string };
+  /** The latest result for each input, of types that reuse them. */
+  results: { pool: string; input: string; task: string; at: string; result: string };
   /** Which notifier has taken which alert. */
   notified: { pool: string; alert: string; notifier: string };
 }
@@ -54,6 +56,9 @@ export const MIGRATIONS: Record<string, Migration> = {
         .addPrimaryKeyConstraint('policies_key', ['pool', 'version'])
         .execute();
       await table(db, 'standing', ['pool', 'standing']).addPrimaryKeyConstraint('standing_key', ['pool']).execute();
+      await table(db, 'results', ['pool', 'input', 'task', 'at', 'result'])
+        .addPrimaryKeyConstraint('results_key', ['pool', 'input'])
+        .execute();
       await table(db, 'notified', ['pool', 'alert', 'notifier'])
         .addPrimaryKeyConstraint('notified_key', ['pool', 'alert', 'notifier'])
         .execute();

@@ -12,6 +12,7 @@ import { createPlanner } from '../activities/roles/planner.js';
 import { createRecorder } from '../activities/roles/recorder.js';
 import { researcher } from '../activities/roles/researcher.js';
 import { jobReviewer } from '../activities/roles/reviewer.js';
+import { createSpecialist } from '../activities/roles/specialist.js';
 import { jobTester } from '../activities/roles/tester.js';
 import { currentUser, type Session } from '../client/session.js';
 import { isoTime } from '../core/duration.js';
@@ -54,6 +55,7 @@ export function controlWorkers(machine: Machine, ledger: Ledger, session: Sessio
   const notifier = createNotifier(machine, ledger, (workflowId) => session.link(workflowId));
   const forTasks: ControlActivities & NotifyActivities = {
     ...shared,
+    ...createSpecialist(ledger),
     ...jobTester,
     ...jobReviewer,
     ...researcher,

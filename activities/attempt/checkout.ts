@@ -7,6 +7,7 @@ import type { Clone } from '../adapters/git/clone.js';
 import { type Owner, Worktree } from '../adapters/git/worktree.js';
 import type { Machine } from '../machine.js';
 import { runShell, type ShellContext } from '../workspace.js';
+import type { BatchSeat } from './batch.js';
 
 /** A worktree that is ready for the agent. */
 export interface Checkout {
@@ -22,22 +23,25 @@ export async function checkOut(
   assignment: Assignment,
   repo: NamedRepo,
   key: string,
-  context: ShellContext & { superseded: () => boolean },
+  context: ShellContext & { superseded: () => boolean; seat: BatchSeat | undefined },
 ): Promise<Checkout> {
   const task = assignment.task.id;
   const clone = machine.clone(repo.name);
   const tip = await clone.fetchBranch(repo.branch);
   const earlier = await earlierWork(clone, assignment, tip);
   const worktree = new Worktree(clone, machine.workspaceOf(task, key));
-  await worktree.checkOut(earlier?.commit ?? tip);
+  const start = earlier?.commit ?? tip;
+  const warm = (await context.seat?.reuse(clone, start)) ?? false;
+  await worktree.checkOut(start, warm);
 
   let warning: string | undefined;
-  if (repo.setup !== undefined) {
+  if (repo.setup !== undefined && !warm) {
     const setup = await runShell(machine, repo, repo.setup, context);
     if (!setup.passed) warning = `The setup command "${repo.setup}" failed:\n${setup.output}`;
     // If earlier edits may have broken it, only the agent can mend them.
     if (warning !== undefined && !earlier) throw new YardError('setup_failed', warning);
     await worktree.disownSetup();
+    if (setup.passed) await context.seat?.setUpAt(start);
   }
 
   const owner: Owner = {

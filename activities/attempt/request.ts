@@ -34,6 +34,7 @@ export function requestFor(assignment: Assignment, { pool, attempt, resumed, war
       contextRefs: task.contextRefs ?? [],
       constraints: task.constraints ?? null,
       protected: plan.repo?.protected ?? [],
+      batchKey: task.batchKey ?? null,
       resumed,
       lastFailure,
     },

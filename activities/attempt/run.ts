@@ -14,6 +14,7 @@ import { Secrets } from '../adapters/secrets.js';
 import type { Semaphore } from '../adapters/semaphore.js';
 import type { Machine } from '../machine.js';
 import { abandonWorkspace, createWorkspace, reclaimWorkspace, removeWorkspace, sizeOnDisk } from '../workspace.js';
+import type { Batches, BatchSeat } from './batch.js';
 import { type Checkout, checkOut } from './checkout.js';
 import { requestFor } from './request.js';
 import { Watchdog } from './watchdog.js';
@@ -22,6 +23,7 @@ export interface AttemptSpec {
   machine: Machine;
   settings: AgentSettings;
   slots: Semaphore;
+  batches: Batches;
   assignment: Assignment;
   running: Running;
   signal: AbortSignal;
@@ -75,10 +77,12 @@ async function inWorkspace(spec: AttemptSpec, secrets: Secrets, end: AttemptEnd)
     onOutput: (text: string) => log.write(text),
   };
   let unsaved = false;
+  let seat: BatchSeat | undefined;
   try {
     await createWorkspace(machine, scratch);
+    seat = await spec.batches.seat(assignment, scratch);
     const checkout =
-      plan.repo && (await checkOut(machine, assignment, plan.repo, running.key, { ...context, superseded }));
+      plan.repo && (await checkOut(machine, assignment, plan.repo, running.key, { ...context, superseded, seat }));
     const { pool } = machine.config;
     const request = requestFor(assignment, {
       pool,
@@ -123,6 +127,7 @@ async function inWorkspace(spec: AttemptSpec, secrets: Secrets, end: AttemptEnd)
     log.close();
     // Edits that could not be saved stay on disk, where the janitor tries again.
     await (unsaved ? abandonWorkspace(scratch) : removeWorkspace(scratch)).catch(() => undefined);
+    if (!unsaved) await seat?.leave(end.work !== null && !superseded()).catch(() => undefined);
   }
 }
 

@@ -17,6 +17,7 @@ import { clip } from '../../core/text.js';
 import { type AgentReport, failure } from '../adapters/agents/agent.js';
 import { readLog } from '../adapters/logs.js';
 import { Semaphore } from '../adapters/semaphore.js';
+import { Batches } from '../attempt/batch.js';
 import { runAttempt } from '../attempt/run.js';
 import { journalled } from '../journal.js';
 import type { Machine } from '../machine.js';
@@ -33,12 +34,16 @@ export function createImplementer(machine: Machine, settings: AgentSettings): Im
   // A lease can be taken back a moment before its process hears of it. The next holder waits here for that moment.
   const slots = new Semaphore(settings.capacity);
 
+  const batches = new Batches(machine);
+
   async function implement(assignment: Assignment): Promise<Stint> {
     const context = Context.current();
     const { grant, plan, task } = assignment;
     const before = progressSoFar(assignment);
     // A workflow that was reset replays a grant whose slot may have gone to another task since.
-    if (grant.run !== context.info.workflowExecution?.runId) return { ...before, result: null, workerStopping: false };
+    const isStale = grant.run !== context.info.workflowExecution?.runId;
+    const startByMs = assignment.startByMs ?? Infinity;
+    if (isStale || Date.now() >= startByMs) return { ...before, result: null, workerStopping: false };
 
     const tally = before.attempts.reduce(tallyWith, assignment.tally);
     const previous = before.attempts.at(-1) ?? assignment.previous;
@@ -54,6 +59,7 @@ export function createImplementer(machine: Machine, settings: AgentSettings): Im
           machine,
           settings,
           slots,
+          batches,
           signal,
           running,
           assignment: { ...assignment, ...saved, tally, previous },
@@ -82,7 +88,11 @@ export function createImplementer(machine: Machine, settings: AgentSettings): Im
     const progress: Progress = { attempts: [...before.attempts, attempt], running: null, work: work ?? before.work };
 
     const mayRetryHere = !grant.oneAttempt && plan.idempotent && !context.cancellationSignal.aborted;
-    if (sequel.kind !== 'back-off' || sequel.delayMs > toMs(plan.retry.holdSlot) || !mayRetryHere) {
+    if (
+      sequel.kind !== 'back-off' ||
+      sequel.delayMs > Math.min(toMs(plan.retry.holdSlot), startByMs - Date.now()) ||
+      !mayRetryHere
+    ) {
       return { ...progress, result: report.result ?? null, workerStopping };
     }
     context.heartbeat(progress);

@@ -1,16 +1,19 @@
 import { z } from 'zod';
+import { admissionFault } from '../../core/admission.js';
 import type { AdmittedTask, Revival } from '../../core/assignment.js';
+import { commonOpening } from '../../core/calendar.js';
 import { MAX_NOTE_LENGTH } from '../../core/decision.js';
 import { contentHash } from '../../core/digest.js';
 import { isoTime } from '../../core/duration.js';
 import type { Problem } from '../../core/errors.js';
 import { TASK_ID } from '../../core/names.js';
-import { admissionFault, type Plan, planFor } from '../../core/plan.js';
+import { type Plan, planFor } from '../../core/plan.js';
 import type { PolicyProposal } from '../../core/protocol.js';
 import { describeFault, type Fault, name, object, parseWith } from '../../core/schemas/common.js';
 import { budget, policySchema } from '../../core/schemas/policy.js';
 import { parseTask } from '../../core/schemas/task.js';
 import { asTerminated, bareView, initialSummary, type TaskView } from '../../core/view.js';
+import type { Opening } from '../../core/window.js';
 import type { Ledger } from '../../ledger/database.js';
 import { addPolicy, currentPolicy, type PolicyRecord } from '../../ledger/policies.js';
 import { claimTask, readTask } from '../../ledger/tasks.js';
@@ -33,11 +36,12 @@ export interface Planner {
   admit(application: Application): Promise<Admission>;
   /** Null while the policy is still the version that the task knows. */
   replan(known: { task: AdmittedTask; submittedAtMs: number; version: number }): Promise<Plan | null>;
+  findOpening(request: { windows: string[]; fromMs: number }): Promise<Opening | null>;
   storePolicy(proposal: PolicyProposal): Promise<PolicyRecord | Problem>;
 }
 
 const revivalSchema = object({
-  generation: z.int().min(2),
+  generation: z.int().min(1),
   by: z.string().max(200),
   note: z.string().max(MAX_NOTE_LENGTH).optional(),
   agent: name.optional(),
@@ -69,7 +73,7 @@ export function createPlanner(ledger: Ledger): Planner {
 
       const task = { ...parsed.value, id };
       const policy = await currentPolicy(ledger);
-      const fault = admissionFault(task, policy.policy);
+      const fault = admissionFault(task, policy.policy, submittedAtMs);
       // A task that ran once is still that task, whatever the policy would say to it now.
       if (fault && !(await readTask(ledger, id))) return { kind: 'refused', problem: fault };
 
@@ -83,8 +87,9 @@ export function createPlanner(ledger: Ledger): Planner {
         };
         return { kind: 'known', view: asTerminated(claim.view), conflict: claim.sameContent ? null : conflict };
       }
-      const { attempts, spend, work, scheduledAt } = claim.view;
-      const view = revived.value ? { ...fresh, attempts, spend, work, scheduledAt, status: 'queued' as const } : fresh;
+      const { attempts, spend, work } = claim.view;
+      const view =
+        generation > 1 ? { ...fresh, attempts, spend, work, scheduledAt: null, status: 'queued' as const } : fresh;
       return {
         kind: 'admitted',
         view,
@@ -98,6 +103,8 @@ export function createPlanner(ledger: Ledger): Planner {
       const policy = await currentPolicy(ledger);
       return policy.version === version ? null : planFor(task, policy, submittedAtMs);
     },
+
+    findOpening: async ({ windows, fromMs }) => commonOpening(windows, fromMs),
 
     async storePolicy(proposal) {
       const { value, faults } = parseWith(proposalSchema, proposal);

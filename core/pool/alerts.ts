@@ -83,10 +83,10 @@ function stalledTasks(pool: PoolState, nowMs: number): Cause[] {
       return { key: `stalled:${task}`, kind: 'stalled', task, agent, message };
     });
   // A serial is the time of the request. One alert stands for the whole lane, since its tickets share the cause.
-  const waiting = (pool.paused ? [] : pool.queue.lanes).flatMap(({ key, tickets }): Cause[] => {
-    const task = tickets.find(({ serial }) => serial <= cutoffMs)?.task;
+  const waiting = (pool.paused ? [] : pool.queue.lanes).flatMap(({ id, tickets }): Cause[] => {
+    const task = tickets.slice(0, MAX_STALLED).find(({ serial }) => serial <= cutoffMs)?.task;
     const message = `${task} has waited over ${stalledAfter} for an agent, in a queue of ${tickets.length}.`;
-    return task === undefined ? [] : [{ key: `stalled-queue:${key}`, kind: 'stalled', task, message }];
+    return task === undefined ? [] : [{ key: `stalled-queue:${id}`, kind: 'stalled', task, message }];
   });
   return [...running.slice(0, MAX_STALLED), ...waiting.slice(0, MAX_STALLED)];
 }

@@ -1,14 +1,12 @@
 import { isoTime } from '../duration.js';
-import { describeNeeds } from '../plan.js';
 import type { AgentKind } from '../schemas/policy.js';
 import type { Spend } from '../spend.js';
-import { listSome } from '../text.js';
-import type { Needs } from '../ticket.js';
 import type { Refusal } from '../view.js';
 import { type BreakerPhase, phaseOf } from './breaker.js';
+import { explainWait } from './explain.js';
 import { poolObstacle, spentToday } from './health.js';
 import { quotaNameOf } from './quota.js';
-import { candidatesOf, describeCandidate, eligible } from './routing.js';
+import { Roster } from './roster.js';
 import type { OpenGate, PoolState } from './state.js';
 
 export interface FleetAgent {
@@ -49,7 +47,8 @@ export interface Fleet {
 }
 
 export function fleetOf(pool: PoolState, nowMs: number): Omit<Fleet, 'pool' | 'epoch' | 'runs' | 'refusals'> {
-  const agents = candidatesOf(pool, nowMs).map(({ state, rules, load, obstacle }): FleetAgent => {
+  const roster = new Roster(pool, nowMs);
+  const agents = roster.all.map(({ state, rules, load, obstacle }): FleetAgent => {
     const quotaName = quotaNameOf(pool.policy, state.name);
     const restUntilMs = pool.quotas.find(({ name }) => name === quotaName)?.restUntilMs ?? 0;
     return {
@@ -65,10 +64,15 @@ export function fleetOf(pool: PoolState, nowMs: number): Omit<Fleet, 'pool' | 'e
       restingUntil: nowMs < restUntilMs ? isoTime(restUntilMs) : null,
     };
   });
-  const lanes = pool.queue.lanes.map(({ tickets, cutAtRank, needs }) => ({
+  const lanes = pool.queue.lanes.map(({ tickets, cutAtRank, needs, hold }) => ({
     queued: tickets.length,
     more: cutAtRank !== null,
-    waitingFor: explainWait(pool, needs, nowMs),
+    waitingFor: explainWait(
+      pool,
+      roster,
+      needs,
+      hold.key === undefined && hold.home === undefined ? undefined : tickets[0],
+    ),
   }));
   return {
     policyVersion: pool.version,
@@ -80,12 +84,4 @@ export function fleetOf(pool: PoolState, nowMs: number): Omit<Fleet, 'pool' | 'e
     gates: pool.gates,
     spentToday: spentToday(pool, nowMs),
   };
-}
-
-/** Completes the sentence "The task waits for …". */
-export function explainWait(pool: PoolState, needs: Needs, nowMs: number): string {
-  const agents = eligible(candidatesOf(pool, nowMs), needs);
-  const wanted = needs.only === undefined ? `an ${describeNeeds(needs)}` : `agent ${needs.only}`;
-  if (agents.length === 0) return `${wanted}: the policy has none`;
-  return `${wanted}: ${poolObstacle(pool, nowMs)?.message ?? listSome(agents.map(describeCandidate))}`;
 }

@@ -29,36 +29,51 @@ export function poolObstacle(pool: PoolState, nowMs: number): Obstacle | undefin
     : undefined;
 }
 
-/** Faults come before limits: `isSound` relies on that order. */
-export function agentObstacle(pool: PoolState, { state, rules, load }: Member, nowMs: number): Obstacle | undefined {
-  if (state.drained) return { kind: 'drained', message: 'drained' };
-  if (state.worker === null) return { kind: 'offline', message: 'no worker' };
-
-  const { breaker } = state;
-  const phase = phaseOf(breaker, nowMs);
-  if (phase === 'open') {
-    const message = `breaker open until ${isoTime(breaker.openUntilMs)} (${breaker.cause})`;
-    return { kind: 'breaker', message, untilMs: breaker.openUntilMs };
+/** Says of each agent why it takes nothing now. Faults come before limits: `isSound` relies on that order. */
+export function agentObstacles(pool: PoolState, nowMs: number): (member: Member) => Obstacle | undefined {
+  const { policy } = pool;
+  const restingOrMetered = pool.quotas.filter(
+    ({ restUntilMs, startsAtMs }) => nowMs < restUntilMs || startsAtMs.length > 0,
+  );
+  const quotas = new Map(restingOrMetered.map((quota) => [quota.name, quota]));
+  const running = new Map<string | undefined, number>();
+  for (const { agent } of pool.leases) {
+    const quota = policy.agents[agent]?.quota;
+    running.set(quota, (running.get(quota) ?? 0) + 1);
   }
-  if (phase === 'half-open' && load > 0)
-    return { kind: 'breaker', message: 'breaker half-open, with a probe under way' };
 
-  const quotaName = quotaNameOf(pool.policy, state.name);
-  const quota = pool.quotas.find(({ name }) => name === quotaName);
-  if (quota && nowMs < quota.restUntilMs) {
-    return { kind: 'resting', message: `resting until ${isoTime(quota.restUntilMs)}`, untilMs: quota.restUntilMs };
-  }
-  if (load >= rules.capacity) return { kind: 'full', message: 'full' };
+  return ({ state, rules, load }) => {
+    if (state.drained) return { kind: 'drained', message: 'drained' };
+    if (state.worker === null) return { kind: 'offline', message: 'no worker' };
 
-  const caps = entryOf(pool.policy.quotas, quotaName);
-  if (!caps) return undefined;
-  const startAtMs = quota ? nextStartAtMs(quota, caps) : 0;
-  if (nowMs < startAtMs) {
-    return { kind: 'quota', message: `quota ${quotaName} allows a start at ${isoTime(startAtMs)}`, untilMs: startAtMs };
-  }
-  const running = pool.leases.filter(({ agent }) => quotaNameOf(pool.policy, agent) === quotaName).length;
-  const atLimit = running >= (caps.concurrency ?? Infinity);
-  return atLimit ? { kind: 'quota', message: `quota ${quotaName} is at its limit of ${running} at once` } : undefined;
+    const { breaker } = state;
+    const phase = phaseOf(breaker, nowMs);
+    if (phase === 'open') {
+      const message = `breaker open until ${isoTime(breaker.openUntilMs)} (${breaker.cause})`;
+      return { kind: 'breaker', message, untilMs: breaker.openUntilMs };
+    }
+    if (phase === 'half-open' && load > 0)
+      return { kind: 'breaker', message: 'breaker half-open, with a probe under way' };
+
+    const quota = quotas.size > 0 ? quotas.get(quotaNameOf(policy, state.name)) : undefined;
+    if (quota && nowMs < quota.restUntilMs) {
+      return { kind: 'resting', message: `resting until ${isoTime(quota.restUntilMs)}`, untilMs: quota.restUntilMs };
+    }
+    const caps = entryOf(policy.quotas, rules.quota);
+    const startAtMs = quota && caps ? nextStartAtMs(quota, caps) : 0;
+    if (nowMs < startAtMs) {
+      return {
+        kind: 'quota',
+        message: `quota ${rules.quota} allows a start at ${isoTime(startAtMs)}`,
+        untilMs: startAtMs,
+      };
+    }
+    if (load >= rules.capacity) return { kind: 'full', message: 'full' };
+    const atLimit = (running.get(rules.quota) ?? 0) >= (caps?.concurrency ?? Infinity);
+    return atLimit
+      ? { kind: 'quota', message: `quota ${rules.quota} is at its limit of ${caps?.concurrency} at once` }
+      : undefined;
+  };
 }
 
 /** Whether an agent is in working order, though it may be busy. */

@@ -3,21 +3,34 @@ import type { Policy } from '../schemas/policy.js';
 import { type Needs, PRIORITIES, type Ticket } from '../ticket.js';
 
 /**
- * Waiting tickets, in one lane for each set of needs. Only the head of a lane is ever considered, so a decision costs
- * the same however long the lanes are, and a task that cannot start is never in the way of one that can.
+ * Waiting tickets, in lanes. All tickets of a lane wait for the same thing, so only its head is ever considered: a
+ * decision costs the same however long the lanes are, and a task that cannot start is never in the way of one that can.
  */
 export interface Queue {
   lanes: Lane[];
   /** The size of the tickets as JSON. */
   bytes: number;
+  maxBytes: number;
+}
+
+export interface Waiting extends Ticket {
+  /** Lower goes first. */
+  rank: number;
+}
+
+/** What a ticket was found to wait for beyond a free agent: room under a concurrency key, or one particular agent. */
+export interface Hold {
+  key?: string;
+  home?: string;
 }
 
 export interface Lane {
-  key: string;
+  id: string;
   needs: Needs;
+  hold: Hold;
   /** Best rank first. */
-  tickets: Ticket[];
-  /** Tickets from this rank on did not fit. Their tasks still hold them, and a sweep calls them back. */
+  tickets: Waiting[];
+  /** Tickets past this rank did not fit. Their tasks still hold them, and a sweep calls them back. */
   cutAtRank: number | null;
 }
 
@@ -25,87 +38,147 @@ type Routing = Policy['routing'];
 
 /** With the rest of the state, this stays under the 512 KB at which Temporal warns about a payload. */
 export const MAX_QUEUE_BYTES = 300_000;
+/** More than any time in milliseconds, and small enough that a rank keeps its fractions. */
+const ERA = 1e13;
+/** The rank of a ticket for which another task has been preempted, so that nothing else takes the slot. */
+export const FIRST = -2 * ERA;
 
-export function emptyQueue(): Queue {
-  return { lanes: [], bytes: 0 };
+export function emptyQueue(maxBytes = MAX_QUEUE_BYTES): Queue {
+  return { lanes: [], bytes: 0, maxBytes };
 }
 
 /**
- * Lower goes first. Climbing one tier for each `ageing` waited is the same as having arrived that much earlier for each
- * tier, so a rank never changes and nothing is sorted again as time passes.
+ * Climbing one tier for each `ageing` waited is the same as having arrived that much earlier for each tier. So a rank
+ * never changes, and nothing is sorted again as time passes.
  */
-export function rankOf(ticket: Ticket, { order, ageing }: Routing): number {
-  return order === 'fifo' ? ticket.sinceMs : ticket.sinceMs + PRIORITIES.indexOf(ticket.priority) * toMs(ageing);
+export function rankOf({ sinceMs, priority, deadlineMs }: Ticket, { order, ageing }: Routing): number {
+  const aged = sinceMs + PRIORITIES.indexOf(priority) * toMs(ageing);
+  if (order === 'priority') return aged;
+  const jump = priority === 'critical' ? -2 * ERA : 0;
+  return jump + (order === 'fifo' ? sinceMs : (deadlineMs ?? ERA + aged));
 }
 
-export function laneKeyOf({ requires, worktree, only, avoid = [] }: Needs): string {
-  return [requires.join(), worktree ? 'worktree' : '', only ?? '', avoid.join()].join('|');
+export function laneIdOf({ requires, worktree, only, avoid = [], strategy }: Needs, { key, home }: Hold = {}): string {
+  return [requires.join(), worktree ? 'worktree' : '', only, avoid.join(), strategy, home, key].join('|');
 }
 
 export function sizeOf(ticket: Ticket): number {
   return JSON.stringify(ticket).length;
 }
 
-export function laneFor(queue: Queue, needs: Needs): Lane {
-  const key = laneKeyOf(needs);
-  let lane = queue.lanes.find((candidate) => candidate.key === key);
-  if (!lane) queue.lanes.push((lane = { key, needs, tickets: [], cutAtRank: null }));
-  return lane;
+/** Derived from the lanes when first needed, so that the carried state stays plain JSON. */
+interface Index {
+  byTask: Map<string, { lane: Lane; ticket: Waiting }>;
+  byBatch: Map<string, Waiting[]>;
 }
 
-export function enqueue(queue: Queue, ticket: Ticket, routing: Routing): void {
-  const lane = laneFor(queue, ticket.needs);
-  const rank = rankOf(ticket, routing);
-  // Taking it now would let it pass better tickets that were cut.
-  if (lane.cutAtRank !== null && rank > lane.cutAtRank) return;
+const indexes = new WeakMap<Queue, Index>();
 
-  let [low, high] = [0, lane.tickets.length];
+function indexOf(queue: Queue): Index {
+  let index = indexes.get(queue);
+  if (!index) {
+    indexes.set(queue, (index = { byTask: new Map(), byBatch: new Map() }));
+    for (const lane of queue.lanes) for (const ticket of lane.tickets) enter(index, lane, ticket);
+  }
+  return index;
+}
+
+function enter({ byTask, byBatch }: Index, lane: Lane, ticket: Waiting): void {
+  byTask.set(ticket.task, { lane, ticket });
+  if (ticket.batchKey === undefined) return;
+  const batch = byBatch.get(ticket.batchKey) ?? [];
+  byBatch.set(ticket.batchKey, batch);
+  insertInOrder(batch, ticket);
+}
+
+/** The id settles a tie, so that the order does not depend on how the tickets came to be where they are. */
+export function goesBefore(a: Waiting, b: Waiting): boolean {
+  return a.rank < b.rank || (a.rank === b.rank && a.task < b.task);
+}
+
+/** How many of the sorted tickets go before this one. */
+export function placeIn(tickets: readonly Waiting[], ticket: Waiting): number {
+  let [low, high] = [0, tickets.length];
   while (low < high) {
     const middle = (low + high) >>> 1;
-    const other = lane.tickets[middle];
-    if (other && rankOf(other, routing) <= rank) low = middle + 1;
+    const other = tickets[middle];
+    if (other && goesBefore(other, ticket)) low = middle + 1;
     else high = middle;
   }
-  lane.tickets.splice(low, 0, ticket);
+  return low;
+}
+
+function insertInOrder(tickets: Waiting[], ticket: Waiting): void {
+  tickets.splice(placeIn(tickets, ticket), 0, ticket);
+}
+
+function removeInOrder(tickets: Waiting[], ticket: Waiting): void {
+  if (tickets[0] === ticket) tickets.shift();
+  else tickets.splice(placeIn(tickets, ticket), 1);
+}
+
+export function enqueue(queue: Queue, ticket: Waiting, hold: Hold = {}): void {
+  const index = indexOf(queue);
+  const id = laneIdOf(ticket.needs, hold);
+  let lane = queue.lanes.find((candidate) => candidate.id === id);
+  if (!lane) queue.lanes.push((lane = { id, needs: ticket.needs, hold, tickets: [], cutAtRank: null }));
+  // Taking it now would let it pass better tickets that were cut.
+  if (lane.cutAtRank !== null && ticket.rank > lane.cutAtRank) return;
+
+  insertInOrder(lane.tickets, ticket);
+  enter(index, lane, ticket);
   queue.bytes += sizeOf(ticket);
-  while (queue.bytes > MAX_QUEUE_BYTES) cutWorst(queue, routing);
+  while (queue.bytes > queue.maxBytes) cutWorst(queue);
 }
 
 /** From the longest lane, so that a flood of one kind of task cannot push out another kind. */
-function cutWorst(queue: Queue, routing: Routing): void {
+function cutWorst(queue: Queue): void {
   const lane = queue.lanes.reduce((a, b) => (b.tickets.length > a.tickets.length ? b : a));
   const worst = lane.tickets.at(-1);
   if (!worst) return;
   // A lane that loses its only ticket goes too, or the lanes would grow without bound. The regular sweep finds it.
-  lane.cutAtRank = lane.tickets.length > 1 ? rankOf(worst, routing) : null;
-  takeAt(queue, lane, lane.tickets.length - 1);
+  lane.cutAtRank = lane.tickets.length > 1 ? worst.rank : null;
+  dequeue(queue, worst.task);
 }
 
-export function takeAt(queue: Queue, lane: Lane, index: number): void {
-  for (const ticket of lane.tickets.splice(index, 1)) queue.bytes -= sizeOf(ticket);
+export function dequeue(queue: Queue, task: string): void {
+  const { byTask, byBatch } = indexOf(queue);
+  const found = byTask.get(task);
+  if (!found) return;
+  const { lane, ticket } = found;
+  byTask.delete(task);
+  removeInOrder(lane.tickets, ticket);
+  queue.bytes -= sizeOf(ticket);
   if (lane.tickets.length === 0 && lane.cutAtRank === null) queue.lanes.splice(queue.lanes.indexOf(lane), 1);
+  if (ticket.batchKey === undefined) return;
+  const batch = byBatch.get(ticket.batchKey) ?? [];
+  removeInOrder(batch, ticket);
+  if (batch.length === 0) byBatch.delete(ticket.batchKey);
 }
 
-export function findTicket(queue: Queue, task: string): { lane: Lane; index: number; ticket: Ticket } | undefined {
-  for (const lane of queue.lanes) {
-    const index = lane.tickets.findIndex((ticket) => ticket.task === task);
-    const ticket = lane.tickets[index];
-    if (ticket) return { lane, index, ticket };
-  }
-  return undefined;
+export function findTicket(queue: Queue, task: string): { lane: Lane; ticket: Waiting } | undefined {
+  return indexOf(queue).byTask.get(task);
 }
 
-/** Forgets what was cut and ranks the rest again. A sweep has to follow. */
-export function requeue(queue: Queue, routing: Routing): Queue {
-  const fresh = emptyQueue();
-  for (const ticket of queue.lanes.flatMap((lane) => lane.tickets)) enqueue(fresh, ticket, routing);
-  return fresh;
+export function nextOfBatch(queue: Queue, batchKey: string): Waiting | undefined {
+  return indexOf(queue).byBatch.get(batchKey)?.[0];
+}
+
+/** Takes the tickets of some lanes out, and puts them back as if they had just come. */
+export function requeue(queue: Queue, lanes: readonly Lane[], rank: (ticket: Waiting) => number): void {
+  const tickets = lanes.flatMap((lane) => lane.tickets);
+  for (const { task } of tickets.toReversed()) dequeue(queue, task);
+  for (const ticket of tickets) enqueue(queue, { ...ticket, rank: rank(ticket) });
+}
+
+export function forgetCuts(queue: Queue): void {
+  for (const lane of queue.lanes) lane.cutAtRank = null;
+  queue.lanes = queue.lanes.filter(({ tickets }) => tickets.length > 0);
 }
 
 /** Whether a lane that was cut is about to run dry. */
-export function needsRefill(queue: Queue): boolean {
-  return queue.lanes.some(({ tickets, cutAtRank }) => {
-    const fairShare = MAX_QUEUE_BYTES / queue.lanes.length;
-    return cutAtRank !== null && (!tickets[0] || tickets.length * sizeOf(tickets[0]) < fairShare / 4);
+export function needsRefill({ lanes, maxBytes }: Queue): boolean {
+  return lanes.some(({ tickets, cutAtRank }) => {
+    return cutAtRank !== null && (!tickets[0] || tickets.length * sizeOf(tickets[0]) < maxBytes / lanes.length / 4);
   });
 }

@@ -2,21 +2,13 @@ import type { Note } from '../audit.js';
 import { isoTime } from '../duration.js';
 import type { VersionedPolicy } from '../schemas/policy.js';
 import { addSpend } from '../spend.js';
-import {
-  type Claim,
-  type Grant,
-  type LeaseReport,
-  type Needs,
-  type Release,
-  type TicketId,
-  WORKER_LOST,
-} from '../ticket.js';
+import { type Claim, type Grant, type LeaseReport, type Release, type TicketId, WORKER_LOST } from '../ticket.js';
 import { type Alert, gateAlert, raiseAlerts, recordFailures } from './alerts.js';
 import { breakerAfter, closedBreaker } from './breaker.js';
 import { dateOf, spentToday } from './health.js';
-import { enqueue, findTicket, laneFor, requeue, takeAt } from './queue.js';
+import { dequeue, enqueue, findTicket, forgetCuts, rankOf, requeue } from './queue.js';
 import { quotaIn, quotaNameOf, restAfter } from './quota.js';
-import { dispatch } from './routing.js';
+import { dispatch, leaseOf, type Preemption } from './routing.js';
 import { agentsFor, type OpenGate, type PoolState } from './state.js';
 
 export type PoolEvent =
@@ -43,12 +35,16 @@ export interface Survey {
   /** Read from each task, not from the visibility index, which lags. Only such a survey ends a rebuild. */
   exact: boolean;
   claims: Claim[];
-  /** Lanes with more tickets than a queue can carry, and the rank from which they were left out. */
-  cuts: { needs: Needs; rank: number }[];
+  /** Where tickets were left out for lack of room: after which task, and from which rank on. */
+  cuts: { after: string; rank: number }[];
   gates: OpenGate[];
 }
 
-export type Effect = { kind: 'grant'; grant: Grant } | { kind: 'note'; note: Note } | { kind: 'alert'; alert: Alert };
+export type Effect =
+  | { kind: 'grant'; grant: Grant }
+  | ({ kind: 'preempt' } & Preemption)
+  | { kind: 'note'; note: Note }
+  | { kind: 'alert'; alert: Alert };
 
 const MAX_SETTLED = 500;
 export const MAX_GATES = 50;
@@ -59,7 +55,9 @@ export const MAX_GATES = 50;
  */
 export function reduce(pool: PoolState, event: PoolEvent, nowMs: number): Effect[] {
   const effects = apply(pool, event, nowMs);
-  for (const grant of dispatch(pool, nowMs)) effects.push({ kind: 'grant', grant });
+  const { grants, preemptions } = dispatch(pool, nowMs);
+  for (const grant of grants) effects.push({ kind: 'grant', grant });
+  for (const preemption of preemptions) effects.push({ kind: 'preempt', ...preemption });
   // A lease that ends is the busiest event, and has something to alert about only if it failed.
   const eventful = event.kind === 'tick' || (event.kind === 'release' && event.release.report?.outcome !== 'succeeded');
   if (eventful) for (const alert of raiseAlerts(pool, nowMs)) effects.push({ kind: 'alert', alert });
@@ -117,16 +115,19 @@ function admit(pool: PoolState, { ticket, agent }: Claim, nowMs: number): void {
   if (known?.serial === ticket.serial && !correctsBooks) return;
 
   forget(pool, ticket);
-  const { task, serial, run } = ticket;
-  if (agent === undefined) enqueue(pool.queue, ticket, pool.policy.routing);
-  else pool.leases.push({ task, serial, run, agent, grantedAtMs: nowMs });
+  const waiting = { ...ticket, rank: rankOf(ticket, pool.policy.routing) };
+  // Straight into its key's lane, so that a flood under one key is cut there and nowhere else.
+  const key = ticket.concurrencyKey;
+  const held = key !== undefined && pool.leases.some(({ concurrencyKey }) => concurrencyKey === key);
+  if (agent === undefined) enqueue(pool.queue, waiting, held ? { key } : {});
+  else pool.leases.push(leaseOf(waiting, agent, nowMs));
 }
 
 /** Drops a task's ticket or lease, unless it is newer than `upTo`. */
 function forget(pool: PoolState, upTo: TicketId): void {
   pool.leases = pool.leases.filter(({ task, serial }) => task !== upTo.task || serial > upTo.serial);
   const waiting = findTicket(pool.queue, upTo.task);
-  if (waiting && waiting.ticket.serial <= upTo.serial) takeAt(pool.queue, waiting.lane, waiting.index);
+  if (waiting && waiting.ticket.serial <= upTo.serial) dequeue(pool.queue, upTo.task);
 }
 
 function release(pool: PoolState, { report, ...id }: Release, nowMs: number): Effect[] {
@@ -182,11 +183,11 @@ function reclaim(pool: PoolState, id: TicketId, why: string): Effect[] {
 }
 
 function merge(pool: PoolState, { exact, claims, cuts, gates }: Survey, nowMs: number): Effect[] {
-  pool.queue = requeue(pool.queue, pool.policy.routing);
+  forgetCuts(pool.queue);
   for (const claim of claims) if (exact || claim.agent === undefined) admit(pool, claim, nowMs);
-  for (const { needs, rank } of cuts) {
-    const lane = laneFor(pool.queue, needs);
-    lane.cutAtRank = Math.min(lane.cutAtRank ?? rank, rank);
+  for (const { after, rank } of cuts) {
+    const lane = findTicket(pool.queue, after)?.lane;
+    if (lane) lane.cutAtRank = Math.min(lane.cutAtRank ?? rank, rank);
   }
   pool.gates = gates.slice(0, MAX_GATES);
   if (!exact || !pool.rebuilding) return [];
@@ -204,12 +205,13 @@ function trackGate(pool: PoolState, task: string, gate: OpenGate | null, nowMs: 
 
 function adopt(pool: PoolState, next: VersionedPolicy, nowMs: number): void {
   if (next.version <= pool.version) return;
-  const reordered = JSON.stringify(next.policy.routing) !== JSON.stringify(pool.policy.routing);
   Object.assign(pool, next, { agents: agentsFor(next, pool.agents, nowMs) });
   pool.quotas = pool.quotas.filter(({ name }) =>
     pool.agents.some((agent) => quotaNameOf(next.policy, agent.name) === name),
   );
-  if (reordered) pool.queue = requeue(pool.queue, next.policy.routing);
+  // Ranks and holds both follow the policy. What was cut comes back with the next sweep.
+  forgetCuts(pool.queue);
+  requeue(pool.queue, pool.queue.lanes, (ticket) => rankOf(ticket, next.policy.routing));
 }
 
 function obey(pool: PoolState, { action, agent: name, by }: Order): Effect[] {

@@ -1,101 +1,196 @@
+import { toMs } from '../duration.js';
 import { entryOf } from '../json.js';
-import { type Grant, type Needs, suits, type Ticket } from '../ticket.js';
+import type { Grant, Lease, Ticket } from '../ticket.js';
 import { phaseOf } from './breaker.js';
-import { agentObstacle, isSound, type Obstacle, poolObstacle } from './health.js';
-import { type Lane, rankOf, takeAt } from './queue.js';
+import { explainChoice } from './explain.js';
+import { isSound, poolObstacle } from './health.js';
+import { dequeue, enqueue, FIRST, goesBefore, type Lane, nextOfBatch, requeue, type Waiting } from './queue.js';
 import { countStart, quotaIn, quotaNameOf } from './quota.js';
-import { type Member, membersOf, type PoolState } from './state.js';
+import { type Candidate, homeKeyOf, Roster } from './roster.js';
+import type { PoolState } from './state.js';
+import { STRATEGIES } from './strategies.js';
 
-export interface Candidate extends Member {
-  obstacle: Obstacle | undefined;
-}
-
-export function candidatesOf(pool: PoolState, nowMs: number): Candidate[] {
-  return membersOf(pool).map((member) => ({ ...member, obstacle: agentObstacle(pool, member, nowMs) }));
-}
-
-/** The agents that a task would accept, free or not. It waits for a busy agent rather than return to one that failed it. */
-export function eligible(candidates: readonly Candidate[], needs: Needs): Candidate[] {
-  const suited = candidates.filter(
-    ({ state, rules }) => suits(rules, needs) && (needs.only ?? state.name) === state.name,
-  );
-  const untried = suited.filter(({ state }) => !needs.avoid?.includes(state.name));
-  return untried.some(({ obstacle }) => isSound(obstacle)) ? untried : suited;
-}
-
-/** The lowest load over weight. A tie goes to the agent that has gone longest without a grant. */
-export function leastConnections<T extends Member>(free: readonly T[]): T | undefined {
-  const compare = (a: T, b: T): number =>
-    a.load * b.rules.weight - b.load * a.rules.weight || a.state.lastTurn - b.state.lastTurn;
-  return free.reduce<T | undefined>((best, next) => (best && compare(best, next) <= 0 ? best : next), undefined);
-}
-
-/** Grants leases, best rank first, until no waiting ticket has a free agent. */
-export function dispatch(pool: PoolState, nowMs: number): Grant[] {
-  const grants: Grant[] = [];
-  if (poolObstacle(pool, nowMs)) return grants;
-  for (let match = nextMatch(pool, nowMs); match; match = nextMatch(pool, nowMs))
-    grants.push(grant(pool, match, nowMs));
-  return grants;
+export interface Preemption {
+  lease: Lease;
+  /** The critical task that gets the slot. */
+  for: string;
 }
 
 interface Match {
-  lane: Lane;
-  ticket: Ticket;
-  chosen: Candidate;
-  among: Candidate[];
+  ticket: Waiting;
+  free: [Candidate, ...Candidate[]];
+  /** The agent, and why, if it is not the strategy's to choose. */
+  fixed?: { agent: Candidate; why: string };
 }
 
-function nextMatch(pool: PoolState, nowMs: number): Match | undefined {
-  const heads = pool.queue.lanes.flatMap((lane) =>
-    lane.tickets[0] ? [{ lane, ticket: lane.tickets[0], rank: rankOf(lane.tickets[0], pool.policy.routing) }] : [],
+const MAX_HOMES = 300;
+
+/** Grants leases, best rank first, until no waiting ticket can start. Critical ones that are left may then preempt. */
+export function dispatch(pool: PoolState, nowMs: number): { grants: Grant[]; preemptions: Preemption[] } {
+  const grants: Grant[] = [];
+  while (pool.queue.lanes.length > 0 && !poolObstacle(pool, nowMs)) {
+    const roster = new Roster(pool, nowMs);
+    rehome(pool, roster);
+    const best = roster.free.length > 0 ? bestMatch(pool, roster) : undefined;
+    if (!best) return { grants, preemptions: preempt(pool, roster) };
+    const isUrgent = best.ticket.priority === 'critical';
+    grants.push(grant(pool, roster, (isUrgent ? undefined : batchMatch(pool, roster)) ?? best));
+  }
+  return { grants, preemptions: [] };
+}
+
+/** When an agent falls out or comes back, a ticket that waits for one agent may belong to another. */
+function rehome(pool: PoolState, roster: Roster): void {
+  const sound = roster.all
+    .flatMap(({ state, rules, obstacle }) => (isSound(obstacle) ? `${state.name}*${rules.weight}` : []))
+    .join();
+  if (sound === pool.sound) return;
+  pool.sound = sound;
+  requeue(
+    pool.queue,
+    pool.queue.lanes.filter(({ hold }) => hold.home !== undefined),
+    ({ rank }) => rank,
   );
-  if (heads.length === 0) return undefined;
-  const candidates = candidatesOf(pool, nowMs);
-  for (const { lane, ticket } of heads.toSorted((a, b) => a.rank - b.rank)) {
-    const among = eligible(candidates, lane.needs);
-    const chosen = leastConnections(among.filter(({ obstacle }) => !obstacle));
-    if (chosen) return { lane, ticket, chosen, among };
+}
+
+/** A head that turns out to be held moves to a lane for that hold, where it costs nothing until the hold ends. */
+function bestMatch(pool: PoolState, roster: Roster): Match | undefined {
+  const blocked = new Set<Lane>();
+  for (;;) {
+    let best: { lane: Lane; ticket: Waiting } | undefined;
+    for (const lane of pool.queue.lanes) {
+      const [ticket] = lane.tickets;
+      if (!ticket || blocked.has(lane) || (best && goesBefore(best.ticket, ticket))) continue;
+      if (isHeld(pool, roster, lane, ticket) || roster.freeFor(lane.needs).length === 0) blocked.add(lane);
+      else best = { lane, ticket };
+    }
+    if (!best) return undefined;
+
+    const { ticket } = best;
+    const home = roster.homeOf(ticket);
+    const hold = roster.holdOf(ticket, home);
+    const [first, ...rest] = roster.freeFor(ticket.needs);
+    if (!hold) return first && { ticket, free: [first, ...rest], fixed: home?.agent.obstacle ? undefined : home };
+    if (hold.key === best.lane.hold.key && hold.home === best.lane.hold.home) {
+      blocked.add(best.lane);
+    } else {
+      dequeue(pool.queue, ticket.task);
+      enqueue(pool.queue, ticket, hold);
+    }
+  }
+}
+
+function isHeld(pool: PoolState, roster: Roster, { hold }: Lane, head: Waiting): boolean {
+  if (roster.isAtLimit(hold.key)) return true;
+  return roster.named(hold.home)?.obstacle !== undefined && roster.nowMs < spillsAtMs(pool, roster, head);
+}
+
+/** Only a home that is remembered lets go after a wait. One that a hash gives never does. */
+function spillsAtMs(pool: PoolState, roster: Roster, ticket: Ticket): number {
+  const remembered = homeKeyOf(ticket, roster.strategyFor(ticket.needs)) !== undefined;
+  return remembered ? ticket.serial + toMs(pool.policy.routing.spillAfter) : Infinity;
+}
+
+/** An agent that is in a batch takes that batch's next task ahead of its turn, up to `batchSize` in a row. */
+function batchMatch(pool: PoolState, roster: Roster): Match | undefined {
+  for (const agent of roster.free) {
+    const { batch } = agent.state;
+    const ticket =
+      batch && batch.count < pool.policy.routing.batchSize ? nextOfBatch(pool.queue, batch.key) : undefined;
+    if (ticket && !roster.isAtLimit(ticket.concurrencyKey) && roster.eligible(ticket.needs).includes(agent)) {
+      return { ticket, free: [agent], fixed: { agent, why: `it is working through batch ${ticket.batchKey}` } };
+    }
   }
   return undefined;
 }
 
-function grant(pool: PoolState, { lane, ticket, chosen, among }: Match, nowMs: number): Grant {
-  const { policy } = pool;
-  const agent = chosen.state.name;
-  const lease = { task: ticket.task, serial: ticket.serial, run: ticket.run, agent, grantedAtMs: nowMs };
-  takeAt(pool.queue, lane, 0);
-  pool.leases.push(lease);
-  chosen.state.lastTurn = ++pool.turn;
-
-  const quotaName = quotaNameOf(policy, agent);
-  const caps = entryOf(policy.quotas, quotaName);
-  if (caps) countStart(quotaIn(pool.quotas, quotaName), caps, nowMs);
-
-  const probe = phaseOf(chosen.state.breaker, nowMs) === 'half-open';
-  const metered = caps?.starts !== undefined || Object.keys(policy.limits.daily).length > 0;
-  const others = among.filter((other) => other !== chosen);
-  const loads = [chosen, ...others.slice(0, 5)].map(describeCandidate).join('; ');
+export function leaseOf(ticket: Waiting, agent: string, nowMs: number): Lease {
+  const { task, serial, run, concurrencyKey, preemptible, rank } = ticket;
   return {
-    ...lease,
-    policyVersion: pool.version,
-    worker: chosen.state.worker,
-    capacity: chosen.rules.capacity,
-    probe,
-    oneAttempt: probe || metered,
-    reason: `${policy.routing.strategy}${probe ? ', as a probe' : ''}: ${loads}${others.length > 5 ? '; …' : ''}`,
+    task,
+    serial,
+    run,
+    agent,
+    grantedAtMs: nowMs,
+    concurrencyKey,
+    yieldsBelowRank: preemptible ? rank : undefined,
   };
 }
 
-export function describeCandidate({ state, rules, load, obstacle }: Candidate): string {
-  const weight = rules.weight === 1 ? '' : ` weight ${rules.weight}`;
-  return `${state.name} ${load} of ${rules.capacity}${weight}${obstacle ? ` (${obstacle.message})` : ''}`;
+function grant(pool: PoolState, roster: Roster, { ticket, free, fixed }: Match): Grant {
+  const { policy } = pool;
+  const { nowMs } = roster;
+  const strategy = roster.strategyFor(ticket.needs);
+  const chosen = fixed?.agent ?? STRATEGIES[strategy].choose(free, ticket);
+  const { state } = chosen;
+  const lease = leaseOf(ticket, state.name, nowMs);
+  dequeue(pool.queue, ticket.task);
+  pool.leases.push(lease);
+  state.lastTurn = ++pool.turn;
+
+  const { batchKey } = ticket;
+  // A full run begins again at 1: this ticket then came up in its own turn.
+  const inRow = state.batch && state.batch.key === batchKey ? state.batch.count % policy.routing.batchSize : 0;
+  state.batch = batchKey === undefined ? null : { key: batchKey, count: inRow + 1 };
+  const key = homeKeyOf(ticket, strategy);
+  if (key !== undefined)
+    pool.homes = [...pool.homes.filter((home) => home.key !== key), { key, agent: state.name }].slice(-MAX_HOMES);
+
+  const quotaName = quotaNameOf(policy, state.name);
+  const caps = entryOf(policy.quotas, quotaName);
+  if (caps) countStart(quotaIn(pool.quotas, quotaName), caps, nowMs);
+
+  const probe = phaseOf(state.breaker, nowMs) === 'half-open';
+  const metered = caps?.starts !== undefined || Object.keys(policy.limits.daily).length > 0;
+  return {
+    ...lease,
+    policyVersion: pool.version,
+    worker: state.worker,
+    capacity: chosen.rules.capacity,
+    probe,
+    oneAttempt: probe || metered,
+    reason: explainChoice(roster, ticket, chosen, [fixed?.why, probe && 'it is being probed']),
+  };
+}
+
+/** One lease yields for each critical ticket that only a full agent keeps waiting: the one that has run least. */
+function preempt(pool: PoolState, roster: Roster): Preemption[] {
+  const preemptions: Preemption[] = [];
+  const yielding = (): Lease[] => pool.leases.filter(({ yieldsBelowRank }) => yieldsBelowRank !== undefined);
+  if (yielding().length === 0) return preemptions;
+  const leading = pool.queue.lanes.flatMap(({ tickets }) => {
+    const end = tickets.findIndex(({ priority }, index) => priority !== 'critical' || index >= pool.leases.length);
+    return tickets.slice(0, end < 0 ? undefined : end).filter(({ rank }) => rank !== FIRST);
+  });
+  for (const ticket of leading.toSorted((a, b) => a.rank - b.rank)) {
+    if (roster.isAtLimit(ticket.concurrencyKey)) continue;
+    const home = roster.homeOf(ticket);
+    const full = (home ? [home.agent] : roster.eligible(ticket.needs)).filter(
+      ({ obstacle }) => obstacle?.kind === 'full',
+    );
+    // A task that has aged past the critical one keeps its slot, or endless critical work would starve it.
+    const lease = yielding().findLast(({ agent, yieldsBelowRank = -Infinity }) => {
+      return ticket.rank < yieldsBelowRank && full.some(({ state }) => state.name === agent);
+    });
+    if (!lease) continue;
+    lease.yieldsBelowRank = undefined;
+    dequeue(pool.queue, ticket.task);
+    enqueue(pool.queue, { ...ticket, rank: FIRST });
+    preemptions.push({ lease, for: ticket.task });
+  }
+  return preemptions;
 }
 
 /** The next moment at which time alone could let a waiting ticket start. */
 export function nextWakeMs(pool: PoolState, nowMs: number): number | undefined {
   if (pool.queue.lanes.length === 0) return undefined;
-  const obstacles = [poolObstacle(pool, nowMs), ...candidatesOf(pool, nowMs).map(({ obstacle }) => obstacle)];
-  const times = obstacles.flatMap((obstacle) => obstacle?.untilMs ?? []);
-  return times.length > 0 ? Math.min(...times) : undefined;
+  const roster = new Roster(pool, nowMs);
+  const obstacles = [poolObstacle(pool, nowMs), ...roster.all.map(({ obstacle }) => obstacle)];
+  const spills = pool.queue.lanes.flatMap(({ hold, tickets: [head] }) =>
+    hold.home !== undefined && head ? spillsAtMs(pool, roster, head) : [],
+  );
+  const atMs = Math.min(
+    ...[...obstacles.flatMap((obstacle) => obstacle?.untilMs ?? []), ...spills].filter((ms) => ms > nowMs),
+  );
+  return Number.isFinite(atMs) ? atMs : undefined;
 }

@@ -15,6 +15,10 @@ export interface AgentState {
   breaker: Breaker;
   /** The value of `turn` at its last grant. Ties go to the lowest, so they rotate. */
   lastTurn: number;
+  /** Its balance under the `weighted` strategy. */
+  credit: number;
+  /** The batch of its last task, and how many of that batch it has had in a row. */
+  batch: { key: string; count: number } | null;
 }
 
 export interface OpenGate extends Gate {
@@ -34,6 +38,10 @@ export interface PoolState extends VersionedPolicy {
   /** The latest ticket of each task that released one lately, so that a repeated message is known for one. */
   settled: TicketId[];
   turn: number;
+  /** Where the latest affinity keys and batches went. */
+  homes: { key: string; agent: string }[];
+  /** The agents that were in working order at the last decision. */
+  sound: string;
   today: { date: string; spend: Spend };
   gates: OpenGate[];
   /** When recent attempts failed. */
@@ -67,6 +75,8 @@ export function newPool(policy: VersionedPolicy, standing: Standing | null, nowM
     queue: emptyQueue(),
     settled: [],
     turn: 0,
+    homes: [],
+    sound: '',
     today: { date: '', spend: NO_SPEND },
     gates: [],
     failuresAtMs: [],
@@ -85,7 +95,10 @@ export function agentsFor({ policy }: VersionedPolicy, known: Standing['agents']
     drained: false,
     breaker: closedBreaker(),
     lastTurn: 0,
+    batch: null,
     ...known.find((agent) => agent.name === name),
+    // New weights begin a new cycle, as they do in nginx.
+    credit: 0,
   }));
 }
 

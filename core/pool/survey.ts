@@ -1,5 +1,5 @@
 import type { Policy } from '../schemas/policy.js';
-import type { Claim } from '../ticket.js';
+import type { Claim, Ticket } from '../ticket.js';
 import type { TaskMemo } from '../view.js';
 import { emptyQueue, enqueue, rankOf } from './queue.js';
 import { MAX_GATES, type Survey } from './reducer.js';
@@ -9,22 +9,32 @@ export interface Sighting extends TaskMemo {
   run: string;
 }
 
+/** With this many tickets, one key gets a lane of its own here, so that it cannot crowd out all the others. */
+const CROWD = 50;
+
 /** Boils any number of tasks down to what the orchestrator can carry: all leases, and the best tickets of each lane. */
 export function surveyOf(sightings: readonly Sighting[], routing: Policy['routing'], exact: boolean): Survey {
   const held: Claim[] = sightings.flatMap(({ claim }) => (claim?.agent === undefined ? [] : [claim]));
   // After a reset, the memo still names the run before it.
-  const waiting = sightings.flatMap(({ claim, run }) =>
-    claim && claim.agent === undefined ? [{ ...claim.ticket, run }] : [],
-  );
+  const waiting = sightings.flatMap(({ claim, run }) => {
+    return claim && claim.agent === undefined ? [{ ...claim.ticket, run, rank: rankOf(claim.ticket, routing) }] : [];
+  });
+  const keyOf = (ticket: Ticket): string | undefined => ticket.concurrencyKey ?? ticket.batchKey ?? ticket.affinity;
+  const counts = new Map<string | undefined, number>();
+  for (const ticket of waiting) counts.set(keyOf(ticket), (counts.get(keyOf(ticket)) ?? 0) + 1);
   const queue = emptyQueue();
-  for (const ticket of waiting.toSorted((a, b) => rankOf(a, routing) - rankOf(b, routing)))
-    enqueue(queue, ticket, routing);
+  for (const ticket of waiting.toSorted((a, b) => a.rank - b.rank)) {
+    enqueue(queue, ticket, (counts.get(keyOf(ticket)) ?? 0) >= CROWD ? { key: keyOf(ticket) } : {});
+  }
 
   const gates = sightings.flatMap(({ summary: { id, title, gate } }) => (gate ? [{ ...gate, task: id, title }] : []));
   return {
     exact,
     claims: [...held, ...queue.lanes.flatMap(({ tickets }) => tickets.map((ticket) => ({ ticket })))],
-    cuts: queue.lanes.flatMap(({ needs, cutAtRank }) => (cutAtRank === null ? [] : [{ needs, rank: cutAtRank }])),
+    cuts: queue.lanes.flatMap(({ tickets, cutAtRank }) => {
+      const last = tickets.at(-1);
+      return cutAtRank === null || !last ? [] : [{ after: last.task, rank: cutAtRank }];
+    }),
     gates: gates.toSorted((a, b) => Date.parse(a.openedAt) - Date.parse(b.openedAt)).slice(0, MAX_GATES),
   };
 }

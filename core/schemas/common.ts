@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { describeValue } from '../decision.js';
 import { durationFault, toMs } from '../duration.js';
 import { clip } from '../text.js';
+import { parseWindow } from '../window.js';
 
 /** One thing that is wrong in a document, and where. */
 export interface Fault {
@@ -27,10 +28,26 @@ export function object<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<S
 
 export const duration: z.ZodType<string, string> = z
   .string({ error: ({ input }) => (typeof input === 'number' ? durationFault(String(input)) : undefined) })
-  .superRefine((text, context) => {
-    const fault = durationFault(text);
+  .pipe(textWithout(durationFault));
+
+/** Text that a function, which says what is wrong with it, has nothing against. */
+export function textWithout(faultOf: (text: string) => string | undefined): z.ZodType<string, string> {
+  return z.string().superRefine((value, context) => {
+    const fault = faultOf(value);
     if (fault) context.addIssue({ code: 'custom', message: clip(fault, 200), continue: false });
   });
+}
+
+export const startWindow: z.ZodType<string, string> = textWithout((value) => {
+  const parsed = parseWindow(value);
+  return typeof parsed === 'string' ? parsed : undefined;
+});
+
+/** An affinity, concurrency or batch key. */
+export const routingKey: z.ZodString = z
+  .string()
+  .regex(/^[^\p{Cc}]{1,128}$/u, 'must be 1 to 128 characters on one line')
+  .max(128);
 
 export function durationOfAtLeast(least: string): z.ZodType<string, string> {
   return duration.refine((text) => toMs(text) >= toMs(least), `must be at least ${least}`);

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Duration } from '../duration.js';
 import { readReference } from '../reference.js';
-import { duration, durationOfAtLeast, name, object, text } from './common.js';
+import { duration, durationOfAtLeast, name, object, tag, text } from './common.js';
 import {
   AGENT_KINDS,
   agentRules,
@@ -11,6 +11,8 @@ import {
   poolRules,
   repoRules,
   type RepoRules,
+  typeRules,
+  type TypeRules,
 } from './policy.js';
 
 /** `yardmaster.yaml`, with its defaults filled in. */
@@ -161,6 +163,26 @@ const notifier = z.discriminatedUnion(
   'a notifier needs a kind: one of webhook, slack, command',
 );
 
+const consultant = z.union(
+  [name, object({ run, env, timeout: limit.default('5m'), capacity: agentRules.capacity })],
+  'must be the name of an agent, or a command as { run: [...] }',
+);
+
+/** A command to consult becomes an agent of weight 0, which takes only what is sent to it by name. */
+function withConsultants(given: Omit<ConfigDocument, 'types'> & { types: Record<string, GivenType> }): ConfigDocument {
+  const agents = { ...given.agents };
+  const types = Object.entries(given.types).map(([type, { consult, ...rules }]): [string, TypeRules] => {
+    if (typeof consult !== 'object') return [type, consult === undefined ? rules : { ...rules, consult }];
+    let agentName = `consult-${type.replace(/[^\w-]/g, '-').slice(0, 32)}`;
+    while (Object.hasOwn(agents, agentName)) agentName += '_';
+    agents[agentName] = { kind: 'command', weight: 0, capabilities: [], ...consult };
+    return [type, { ...rules, consult: agentName }];
+  });
+  return { ...given, agents, types: Object.fromEntries(types) };
+}
+
+type GivenType = Omit<TypeRules, 'consult'> & { consult?: z.output<typeof consultant> };
+
 const port = z.int().min(1).max(65_535);
 
 export const configSchema: z.ZodType<ConfigDocument> = object({
@@ -189,6 +211,7 @@ export const configSchema: z.ZodType<ConfigDocument> = object({
     )
     .default({}),
   ...poolRules,
+  types: z.record(tag, object({ ...typeRules, consult: consultant.optional() })).default({}),
   worker: object({ checks: z.int().min(1).optional() }).prefault({}),
   storage: object({
     checkpoint: durationOfAtLeast('100ms').default('15s'),
@@ -199,4 +222,6 @@ export const configSchema: z.ZodType<ConfigDocument> = object({
     worktreeAge: duration.default('1h'),
   }).prefault({}),
   notify: z.array(notifier).default([]),
-}).superRefine(checkPolicy, { when: ({ issues }) => issues.length === 0 });
+})
+  .transform(withConsultants)
+  .superRefine(checkPolicy, { when: ({ issues }) => issues.length === 0 });

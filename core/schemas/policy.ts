@@ -2,7 +2,8 @@ import { z } from 'zod';
 import { type Duration, toMs } from '../duration.js';
 import { entryOf, type Json } from '../json.js';
 import type { Budget } from '../spend.js';
-import { duration, durationOfAtLeast, name, object, tag, text } from './common.js';
+import { STRATEGY_NAMES, type StrategyName } from '../ticket.js';
+import { duration, durationOfAtLeast, name, object, routingKey, startWindow, tag, text } from './common.js';
 import { schemaFault } from './json-schema.js';
 
 /**
@@ -11,7 +12,14 @@ import { schemaFault } from './json-schema.js';
  */
 export interface Policy {
   agents: Record<string, AgentRules>;
-  routing: { strategy: 'least-connections'; order: 'priority' | 'fifo'; ageing: Duration };
+  routing: {
+    strategy: StrategyName;
+    order: 'priority' | 'fifo' | 'deadline';
+    ageing: Duration;
+    spillAfter: Duration;
+    batchSize: number;
+    concurrency: Record<string, number>;
+  };
   retry: RetryRules;
   repos: Record<string, RepoRules>;
   types: Record<string, TypeRules>;
@@ -19,7 +27,7 @@ export interface Policy {
   breaker: { failures: number; cooldown: Duration; maxCooldown: Duration };
   escalation: { timeout: Duration; repeats: number };
   monitor: { interval: Duration; stalledAfter: Duration; retryStorm: number };
-  limits: { budget: Budget; daily: Budget; heartbeatTimeout: Duration; historyEvents: number };
+  limits: { budget: Budget; daily: Budget; maxDelay: Duration; heartbeatTimeout: Duration; historyEvents: number };
 }
 
 export interface VersionedPolicy {
@@ -71,7 +79,13 @@ export interface TypeRules {
   budget?: Budget;
   criteria?: string[];
   context?: string;
+  strategy?: StrategyName;
+  startWindow?: string;
+  payloadSchema?: { [key: string]: Json };
   resultSchema?: { [key: string]: Json };
+  cache?: Duration;
+  /** The name of an agent. */
+  consult?: string;
   compensate?: string;
 }
 
@@ -148,7 +162,7 @@ const jsonSchema = z.record(z.string(), z.json()).superRefine((schema, context) 
   if (fault) context.addIssue({ code: 'custom', message: fault });
 });
 
-const typeRules = object({
+export const typeRules: ShapeOf<TypeRules> = {
   requires: z.array(tag).max(8).optional(),
   idempotent: z.boolean().optional(),
   approval: approval.optional(),
@@ -156,9 +170,14 @@ const typeRules = object({
   budget: budget.optional(),
   criteria: z.array(text).optional(),
   context: text.optional(),
+  strategy: z.enum(STRATEGY_NAMES).optional(),
+  startWindow: startWindow.optional(),
+  payloadSchema: jsonSchema.optional(),
   resultSchema: jsonSchema.optional(),
+  cache: durationOfAtLeast('1ms').optional(),
+  consult: name.optional(),
   compensate: tag.optional(),
-});
+};
 
 const quotaRules = object({
   concurrency: count.optional(),
@@ -171,12 +190,15 @@ const quotaRules = object({
 /** The sections that are governed as a whole. `agents` and `repos` also hold machine keys. */
 export const poolRules: ShapeOf<Omit<Policy, 'agents' | 'repos'>> = {
   routing: object({
-    strategy: z.enum(['least-connections']).default('least-connections'),
-    order: z.enum(['priority', 'fifo']).default('priority'),
+    strategy: z.enum(STRATEGY_NAMES).default('least-connections'),
+    order: z.enum(['priority', 'fifo', 'deadline']).default('priority'),
     ageing: durationOfAtLeast('1ms').default('10m'),
+    spillAfter: duration.default('2m'),
+    batchSize: count.default(10),
+    concurrency: z.record(routingKey, count).default({}),
   }).prefault({}),
   retry: retryOverrides.transform((overrides) => ({ ...DEFAULT_RETRY, ...overrides })).prefault({}),
-  types: z.record(tag, typeRules).default({}),
+  types: z.record(tag, object(typeRules)).default({}),
   quotas: z.record(name, quotaRules).default({}),
   breaker: object({
     failures: count.default(3),
@@ -192,6 +214,7 @@ export const poolRules: ShapeOf<Omit<Policy, 'agents' | 'repos'>> = {
   limits: object({
     budget: budget.default({}),
     daily: budget.default({}),
+    maxDelay: duration.default('1000d'),
     heartbeatTimeout: durationOfAtLeast('2s').default('20s'),
     historyEvents: z.int().min(100).max(10_000).default(2000),
   }).prefault({}),
@@ -209,6 +232,18 @@ export function checkPolicy(policy: Policy, context: z.RefinementCtx): void {
   checkRetry(['retry'], policy.retry);
   for (const [type, rules] of Object.entries(policy.types)) {
     if (rules.retry) checkRetry(['types', type, 'retry'], { ...policy.retry, ...rules.retry });
+    if (rules.consult !== undefined && !entryOf(policy.agents, rules.consult)) {
+      fault(
+        ['types', type, 'consult'],
+        `there is no agent "${rules.consult}"; name one, or give a command as { run: [...] }`,
+      );
+    }
+    if (rules.cache !== undefined && rules.idempotent === false) {
+      fault(
+        ['types', type, 'cache'],
+        'work that is not idempotent is done for its effect, so its result cannot be reused',
+      );
+    }
     if (rules.compensate === undefined) continue;
     const undo = entryOf(policy.types, rules.compensate);
     if (!undo) fault(['types', type, 'compensate'], `there is no type "${rules.compensate}"; add it under types`);

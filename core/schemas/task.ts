@@ -1,10 +1,23 @@
 import { z } from 'zod';
-import { type Duration, LONGEST_MS } from '../duration.js';
+import { type Duration, durationFault, LONGEST_MS } from '../duration.js';
 import { type Json, nestsDeeperThan } from '../json.js';
 import { TASK_ID } from '../names.js';
+import { instantFault } from '../reschedule.js';
 import type { Budget } from '../spend.js';
 import { PRIORITIES, type Priority } from '../ticket.js';
-import { duration, name, object, type Parsed, parseWith, tag, text } from './common.js';
+import {
+  duration,
+  durationOfAtLeast,
+  name,
+  object,
+  type Parsed,
+  parseWith,
+  routingKey,
+  startWindow,
+  tag,
+  text,
+  textWithout,
+} from './common.js';
 import { type Approval, approval, budget, retryOverrides, type RetryRules } from './policy.js';
 
 /** A piece of work. With `repo` it is a code task; without, a job. */
@@ -28,6 +41,21 @@ export interface Task {
   delay?: Duration;
   /** The earliest start, as an ISO 8601 time with a zone. */
   scheduledAt?: string;
+  /** The hours in which an attempt may start, as in `Mon-Fri 08:00-18:00 Europe/Paris`. */
+  startWindow?: string;
+  /** The task expires if no agent has taken it this long after it fell due. */
+  maxWait?: Duration;
+  /** When the agents have to be done: a time with a zone, or a duration from submission. */
+  deadline?: string;
+  onDeadlineMiss?: 'escalate' | 'drop' | 'reassign';
+  /** Tasks with one key go to one agent, under the strategies `affinity` and `consistent-hash`. */
+  affinity?: string;
+  /** Tasks with one key run one at a time, unless `routing.concurrency` allows more. */
+  concurrencyKey?: string;
+  /** Tasks with one key go to one agent in a row, and share the repository's set-up. */
+  batchKey?: string;
+  /** A critical task may take its slot. It keeps its work and spends no attempt. */
+  preemptible?: boolean;
   /** If false, the task is never run again after an unknown outcome, and a person reviews its result. */
   idempotent?: boolean;
   approval?: Approval;
@@ -38,16 +66,12 @@ export interface Task {
 export const MAX_TASK_BYTES = 256 * 1024;
 export const MAX_DEPTH = 32;
 
-const instant = z.iso
-  .datetime({
-    offset: true,
-    abort: true,
-    error: ({ input }) =>
-      typeof input === 'string' && /^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?$/.test(input)
-        ? `"${input}" has no time zone; end the time with Z or an offset, as in 2030-01-31T02:00:00+01:00`
-        : 'must be a time such as 2030-01-31T02:00:00Z',
-  })
-  .refine((time) => Date.parse(time) < Date.UTC(2025, 0) + LONGEST_MS, 'is further off than a Temporal timer reaches');
+const pastTimers = (time: string): string | undefined =>
+  Date.parse(time) < Date.UTC(2025, 0) + LONGEST_MS ? undefined : 'is further off than a Temporal timer reaches';
+const instant = textWithout((time) => instantFault(time) ?? pastTimers(time));
+const instantOrDuration = textWithout((value) =>
+  /^\d{4}-/.test(value) ? (instantFault(value) ?? pastTimers(value)) : durationFault(value),
+);
 
 export const label: z.ZodString = z
   .string()
@@ -80,6 +104,14 @@ const taskSchema: z.ZodType<Task> = object({
   priority: z.enum(PRIORITIES).optional(),
   delay: duration.optional(),
   scheduledAt: instant.optional(),
+  startWindow: startWindow.optional(),
+  maxWait: durationOfAtLeast('1ms').optional(),
+  deadline: instantOrDuration.optional(),
+  onDeadlineMiss: z.enum(['escalate', 'drop', 'reassign']).optional(),
+  affinity: routingKey.optional(),
+  concurrencyKey: routingKey.optional(),
+  batchKey: routingKey.optional(),
+  preemptible: z.boolean().optional(),
   idempotent: z.boolean().optional(),
   approval: approval.optional(),
   retry: retryOverrides.optional(),
@@ -87,6 +119,10 @@ const taskSchema: z.ZodType<Task> = object({
 })
   .refine((task) => task.prompt !== undefined || task.type !== undefined || task.payload !== undefined, {
     error: 'a task needs a prompt, a type or a payload',
+  })
+  .refine((task) => task.onDeadlineMiss === undefined || task.deadline !== undefined, {
+    path: ['onDeadlineMiss'],
+    error: 'needs a deadline',
   })
   .refine((task) => task.delay === undefined || task.scheduledAt === undefined, {
     path: ['delay'],

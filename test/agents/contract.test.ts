@@ -38,6 +38,7 @@ const REQUEST: AgentRequest = {
     contextRefs: [],
     constraints: null,
     protected: [],
+    batchKey: null,
     resumed: false,
     lastFailure: null,
   },

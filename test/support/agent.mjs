@@ -1,7 +1,7 @@
 // A `command` agent that does what its task's payload says, and keeps a record of its own that tests can trust.
 // payload.steps holds one step for each attempt, the last of which repeats. payload.on holds one for each agent.
 import { execSync } from 'node:child_process';
-import { appendFileSync, existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -9,7 +9,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 const request = await json(process.stdin);
 const { id, attempt, agent, payload } = request;
 const steps = payload?.steps ?? [];
-const step = payload?.on?.[agent] ?? steps[Math.min(attempt, steps.length) - 1] ?? {};
+const scripted = join(process.env.RECORDS, `${id}.json`);
+const given = existsSync(scripted) ? JSON.parse(readFileSync(scripted, 'utf8')) : undefined;
+const step = given ?? payload?.on?.[agent] ?? steps[Math.min(attempt, steps.length) - 1] ?? {};
 const { RECORDS } = process.env;
 
 function record(event, more) {

@@ -157,6 +157,12 @@ export class TestPool {
     return this.records('hold', id)[times - 1]!;
   }
 
+  /** Steps for tasks that Yardmaster starts itself, by their ids. */
+  script(steps: Record<string, Section>) {
+    for (const [id, step] of Object.entries(steps))
+      writeFileSync(join(this.dir, 'records', `${id}.json`), JSON.stringify(step));
+  }
+
   letGo(hold: string) {
     writeFileSync(join(this.dir, 'records', hold), '');
   }

@@ -10,9 +10,9 @@ import { sizeOf } from '../../core/pool/queue.js';
 import type { PoolEvent } from '../../core/pool/reducer.js';
 import { newPool, standingOf } from '../../core/pool/state.js';
 import { surveyOf } from '../../core/pool/survey.js';
-import { type Claim, type Grant, PRIORITIES, suits } from '../../core/ticket.js';
+import { type Claim, type Grant, PRIORITIES, STRATEGY_NAMES, suits } from '../../core/ticket.js';
 import { initialSummary } from '../../core/view.js';
-import { Bench, reportOf, ticketOf } from './bench.js';
+import { Rig, reportOf, ticketOf } from './rig.js';
 
 const CONFIG = {
   agents: {
@@ -22,6 +22,13 @@ const CONFIG = {
   },
   quotas: { q: { concurrency: 2 } },
 };
+const KEYS = [
+  { affinity: 'k' },
+  { concurrencyKey: 'k' },
+  { batchKey: 'k' },
+  { concurrencyKey: 'k', batchKey: 'k' },
+  { preemptible: true },
+];
 const OUTCOMES: Outcome[] = ['succeeded', 'succeeded', 'transient', 'throttled', 'unavailable', 'permanent'];
 
 interface ModelTask {
@@ -31,7 +38,7 @@ interface ModelTask {
   ended: boolean;
 }
 
-class World extends Bench {
+class World extends Rig {
   tasks: ModelTask[] = [];
   inbound: PoolEvent[] = [];
   outbound: Grant[] = [];
@@ -56,6 +63,7 @@ class World extends Bench {
     for (const grant of fresh) {
       const rules = policy.agents[grant.agent]!;
       expect(leases.filter(({ agent }) => agent === grant.agent).length).toBeLessThanOrEqual(rules.capacity);
+      if (grant.concurrencyKey) expect(leases.filter(({ concurrencyKey }) => concurrencyKey).length).toBe(1);
       if (rules.quota) expect(leases.filter(({ agent }) => agent !== 'c').length).toBeLessThanOrEqual(2);
       expect(suits(rules, this.needsOf(grant.task))).toBe(true);
     }
@@ -68,7 +76,8 @@ class World extends Bench {
       serial: ++this.nowMs,
       run: String(task.run),
       priority: PRIORITIES[Number(task.id) % 4],
-      needs: this.needsOf(task.id),
+      needs: { ...this.needsOf(task.id), strategy: STRATEGY_NAMES[Number(task.id) % 5] },
+      ...KEYS[Number(task.id) % 7],
     };
     task.claim = { ticket: ticketOf(task.id, more) };
     this.inbound.push({ kind: 'claim', claim: task.claim });

@@ -6,13 +6,13 @@ import { MAX_QUEUE_BYTES, needsRefill } from '../../core/pool/queue.js';
 import { nextWakeMs } from '../../core/pool/routing.js';
 import { surveyOf } from '../../core/pool/survey.js';
 import { initialSummary } from '../../core/view.js';
-import { Bench, ticketOf } from './bench.js';
+import { Rig, ticketOf } from './rig.js';
 
 const unavailable = { outcome: 'unavailable', code: 'auth', failures: 1 } as const;
 
 describe('least connections', () => {
   it('shares one task at a time equally, and ignores a repeated release', () => {
-    const yard = new Bench({ agents: { a: {}, b: {}, c: {} } });
+    const yard = new Rig({ agents: { a: {}, b: {}, c: {} } });
     for (let count = 0; count < 30; count++) yard.run(`t${count}`);
     expect(['a', 'b', 'c'].map((name) => yard.grants.filter(({ agent }) => agent === name).length)).toEqual([
       10, 10, 10,
@@ -23,13 +23,13 @@ describe('least connections', () => {
   });
 
   it('divides load by weight, and gives nothing to weight 0', () => {
-    const yard = new Bench({ agents: { a: { weight: 3, capacity: 9 }, b: { capacity: 9 }, c: { weight: 0 } } });
+    const yard = new Rig({ agents: { a: { weight: 3, capacity: 9 }, b: { capacity: 9 }, c: { weight: 0 } } });
     for (let count = 0; count < 8; count++) yard.ask(`t${count}`);
     expect(fleetOf(yard.pool, 0).agents.map(({ load }) => load)).toEqual([6, 2, 0]);
   });
 
   it('waits for a busy agent rather than return to one that failed the task, unless no other is sound', () => {
-    const yard = new Bench({ agents: { a: {}, b: {} } });
+    const yard = new Rig({ agents: { a: {}, b: {} } });
     yard.ask('busy', { needs: { only: 'b' } });
     expect(yard.ask('picky', { needs: { avoid: ['a'] } })).toEqual([]);
     expect(yard.send({ kind: 'order', order: { action: 'drain', agent: 'b', by: '' } })).toEqual(['picky a']);
@@ -40,7 +40,7 @@ describe('quotas', () => {
   const agents = { a: { quota: 'shared' }, b: { quota: 'shared' }, c: { capabilities: ['c'] } };
 
   it('rest their agents together until the reset', () => {
-    const yard = new Bench({ agents });
+    const yard = new Rig({ agents });
     yard.run('first', { outcome: 'throttled', retryAfterMs: HOUR });
     expect([yard.ask('second'), yard.ask('third')]).toEqual([['second c'], []]);
     expect(nextWakeMs(yard.pool, yard.nowMs)).toBe(yard.nowMs + HOUR);
@@ -48,7 +48,7 @@ describe('quotas', () => {
   });
 
   it('rest by backoff where no reset is given, once for all attempts that meet the same limit', () => {
-    const yard = new Bench({ agents: { a: { capacity: 2 } }, retry: { jitter: 0 } });
+    const yard = new Rig({ agents: { a: { capacity: 2 } }, retry: { jitter: 0 } });
     const rests = [1, 2, 3].map((round) => {
       for (const task of ['x', 'y']) yard.ask(task + round);
       for (const task of ['x', 'y']) yard.release(task + round, { outcome: 'throttled' });
@@ -60,7 +60,7 @@ describe('quotas', () => {
   });
 
   it('cap concurrency, and starts in any period', () => {
-    const yard = new Bench({
+    const yard = new Rig({
       agents: { a: agents.a, b: agents.b },
       quotas: { shared: { concurrency: 1, starts: 2, per: '1h' } },
     });
@@ -77,7 +77,7 @@ describe('quotas', () => {
 
 describe('a breaker', () => {
   it('opens, lets one probe through, opens for longer, and closes on success', () => {
-    const yard = new Bench({ agents: { a: { capacity: 3 } } });
+    const yard = new Rig({ agents: { a: { capacity: 3 } } });
     const phase = () => fleetOf(yard.pool, yard.nowMs).agents[0]?.breaker;
     for (const task of ['f1', 'f2', 'f3']) yard.run(task, unavailable);
     expect([phase(), yard.ask('x'), yard.ask('y'), yard.ask('z')]).toEqual(['open', [], [], []]);
@@ -89,13 +89,13 @@ describe('a breaker', () => {
   });
 
   it.each(['permanent', 'transient', 'cancelled'] as const)('stays closed however many tasks end %s', (outcome) => {
-    const yard = new Bench();
+    const yard = new Rig();
     for (let count = 0; count < 10; count++) yard.run(`t${count}`, { outcome });
     expect(yard.ask('next')).toEqual(['next a']);
   });
 
   it('counts a lost worker once, and takes all of its agents out until one is back', () => {
-    const yard = new Bench({ agents: { a: { capacity: 4 }, b: {} } });
+    const yard = new Rig({ agents: { a: { capacity: 4 }, b: {} } });
     for (const task of ['p', 'q', 'r', 's']) yard.ask(task, { needs: { only: 'a' } });
     for (const task of ['p', 'q', 'r']) yard.release(task, { ...unavailable, code: 'worker_lost', lostWorker: 'w' });
     expect(yard.ask('next')).toEqual([]);
@@ -107,7 +107,7 @@ describe('a breaker', () => {
 
 describe('the pool', () => {
   it('starts nothing past its daily budget, until the next day', () => {
-    const yard = new Bench({ limits: { daily: { usd: 1 } } });
+    const yard = new Rig({ limits: { daily: { usd: 1 } } });
     for (const task of ['x', 'y']) yard.run(task, { spend: { usd: 0.5, tokens: null, timeMs: 1 } });
     expect([yard.ask('z'), yard.pass(HOUR)]).toEqual([[], []]);
     expect(yard.pass(nextWakeMs(yard.pool, yard.nowMs)! - yard.nowMs)).toEqual(['z a']);
@@ -115,7 +115,7 @@ describe('the pool', () => {
   });
 
   it('alerts once for each cause, and again only after the cause has ended', () => {
-    const yard = new Bench({ agents: { a: {}, b: {} }, monitor: { retryStorm: 4 } });
+    const yard = new Rig({ agents: { a: {}, b: {} }, monitor: { retryStorm: 4 } });
     for (let round = 0; round < 2; round++) {
       for (const task of ['x', 'y', 'z']) yard.run(task + round, { outcome: 'transient', failures: 2 });
       yard.pass(10 * MINUTE);
@@ -135,7 +135,7 @@ describe('the pool', () => {
   });
 
   it('keeps a backlog that it cannot carry in order, within its bound, and loses none of it', () => {
-    const yard = new Bench({ agents: { a: {}, b: { capabilities: ['rare'] } } });
+    const yard = new Rig({ agents: { a: {}, b: { capabilities: ['rare'] } } });
     yard.send({ kind: 'order', order: { action: 'drain', agent: 'b', by: '' } });
     const ages = Array.from({ length: 5000 }, (_, index) => (index * 7919) % 5000);
     const waiting = new Map(ages.map((sinceMs) => [`t${sinceMs}`, ticketOf(`t${sinceMs}`, { sinceMs })]));

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { readTaskFile } from '../../client/task-file.js';
 import { contentHash } from '../../core/digest.js';
-import { admissionFault } from '../../core/plan.js';
+import { admissionFault } from '../../core/admission.js';
 import { describeFault } from '../../core/schemas/common.js';
 import { parseTask } from '../../core/schemas/task.js';
 import { planOf, policyOf } from './fixtures.js';
@@ -69,14 +69,14 @@ describe('a plan', () => {
     { budget: { time: '2h' } },
     { type: 'mail', idempotent: true },
   ])('does not let %j loosen the policy, at admission or later', (task) => {
-    expect(admissionFault(task, policyOf(config))?.code).toBe('loosens_policy');
+    expect(admissionFault(task, policyOf(config), 0)?.code).toBe('loosens_policy');
     const { repo, type } = task as { repo?: string; type?: string };
     expect(planOf(config, task)).toEqual(planOf(config, { repo, type }));
   });
 
   it('gives no code task to an http agent', () => {
     const policy = policyOf({ ...config, agents: { a: { kind: 'http', url: 'http://127.0.0.1/' } } });
-    expect([admissionFault({ repo: 'shop' }, policy)?.code, admissionFault({}, policy)]).toEqual([
+    expect([admissionFault({ repo: 'shop' }, policy, 0)?.code, admissionFault({}, policy, 0)]).toEqual([
       'no_capable_agent',
       undefined,
     ]);

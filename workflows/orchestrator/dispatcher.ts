@@ -27,11 +27,13 @@ export class Dispatcher {
     this.events += 1;
     if (event.kind === 'tick') this.ticks += 1;
     for (const effect of reduce(this.pool, event, Date.now())) {
-      if (effect.kind === 'grant') this.outbox.add(effect);
+      if (effect.kind === 'grant' || effect.kind === 'preempt') this.outbox.add(effect);
       else if (effect.kind === 'note') this.trail.note(effect.note);
       else this.raise(effect.alert);
     }
-    if (event.kind === 'policy') this.publishPolicy();
+    if (event.kind !== 'policy') return;
+    this.publishPolicy();
+    this.sweepWanted = true;
   }
 
   publishPolicy(): void {

@@ -14,8 +14,8 @@ import type { PoolActivities } from '../../activities/index.js';
 import { DAY, isoTime } from '../../core/duration.js';
 import { poolOfQueue } from '../../core/names.js';
 import type { Alert } from '../../core/pool/alerts.js';
-import { explainWait, type Fleet, fleetOf } from '../../core/pool/fleet.js';
-import { findTicket } from '../../core/pool/queue.js';
+import { type Place, placeOf } from '../../core/pool/explain.js';
+import { type Fleet, fleetOf } from '../../core/pool/fleet.js';
 import type { PoolEvent } from '../../core/pool/reducer.js';
 import { newPool, type PoolState } from '../../core/pool/state.js';
 import { type PolicyProposal, QUERY, UPDATE } from '../../core/protocol.js';
@@ -68,7 +68,7 @@ export async function orchestrator(input?: Carried): Promise<never> {
   // No await from here on: a signal that slipped in after the state was read would be lost.
   const alerts = dispatcher.alerts.slice(-MAX_CARRIED_NOTES);
   if (wasReset()) {
-    const errands = outbox.waiting.filter(({ kind }) => kind !== 'grant');
+    const errands = outbox.waiting.filter(({ kind }) => kind === 'start' || kind === 'forward');
     return continueAsNew<typeof orchestrator>({ format: 1, known: null, outbox: errands, alerts });
   }
   const unsaved = trail.state.unsaved.slice(-MAX_CARRIED_NOTES);
@@ -111,8 +111,9 @@ async function sendUntilTimeToContinue(dispatcher: Dispatcher, fleet: () => Flee
 
 function undeliverable(dispatcher: Dispatcher, errand: Errand): void {
   const { trail } = dispatcher;
-  if (errand.kind === 'grant') {
-    dispatcher.apply({ kind: 'reclaim', lease: errand.grant, why: 'its task has ended' });
+  if (errand.kind === 'grant' || errand.kind === 'preempt') {
+    const lease = errand.kind === 'grant' ? errand.grant : errand.lease;
+    dispatcher.apply({ kind: 'reclaim', lease, why: 'its task has ended' });
   } else if (errand.kind === 'forward') {
     trail.refuse(errand.signal, { code: 'task_not_open', message: `Task ${errand.task} has ended, or never existed.` });
   } else {
@@ -126,14 +127,9 @@ function undeliverable(dispatcher: Dispatcher, errand: Errand): void {
 function answerRequests(dispatcher: Dispatcher, fleet: () => Fleet): void {
   const { pool, trail } = dispatcher;
   setHandler(defineQuery<Fleet>(QUERY.fleet), fleet, { description: 'The agents, the queue and the open gates.' });
-  setHandler(
-    defineQuery<string | null, [string]>(QUERY.waitingFor),
-    (task) => {
-      const waiting = findTicket(pool.queue, task);
-      return waiting ? explainWait(pool, waiting.lane.needs, Date.now()) : null;
-    },
-    { description: 'Why a queued task has no agent yet. Send its id as a JSON string.' },
-  );
+  setHandler(defineQuery<Place | null, [string]>(QUERY.place), (task) => placeOf(pool, task, Date.now()), {
+    description: 'Why a queued task has no agent yet. Send its id as a JSON string.',
+  });
 
   const planner = proxyActivities<PoolActivities>({
     summary: 'Planner: store a policy',

@@ -1,12 +1,14 @@
 import { getExternalWorkflowHandle, startChild } from '@temporalio/workflow';
 import type { DecisionKind } from '../../core/decision.js';
 import { taskWorkflowId } from '../../core/names.js';
+import type { Preemption } from '../../core/pool/routing.js';
 import { SIGNAL } from '../../core/protocol.js';
 import type { Grant } from '../../core/ticket.js';
 import { childTask } from '../task/admit.js';
 
 export type Errand =
   | { kind: 'grant'; grant: Grant }
+  | ({ kind: 'preempt' } & Preemption)
   | { kind: 'forward'; task: string; signal: DecisionKind; message: object }
   | { kind: 'start'; task: string; input: object };
 
@@ -48,6 +50,8 @@ export class Outbox {
     const signal = (task: string, name: string, message: object): Promise<void> =>
       getExternalWorkflowHandle(taskWorkflowId(this.pool, task)).signal(name, message);
     if (errand.kind === 'grant') await signal(errand.grant.task, SIGNAL.grant, errand.grant);
+    else if (errand.kind === 'preempt')
+      await signal(errand.lease.task, SIGNAL.preempt, { serial: errand.lease.serial, for: errand.for });
     else if (errand.kind === 'forward') await signal(errand.task, errand.signal, errand.message);
     else await startChild('task', childTask(this.pool, errand.task, errand.input));
   }

@@ -59,15 +59,16 @@ export async function admit(record: TaskRecord, input: unknown, revival: unknown
     startAt,
   };
   trail.note({ role: 'planner', event: 'planned', message, data });
-  if (revived) {
+  if (revived && view.generation > 1) {
     trail.note({
       role: 'person',
       event: 'retry',
       message: `${revived.by} began generation ${view.generation}.`,
       data: { ...revived },
     });
-    run.takeDirections(revived);
+    run.deadlineMissed = true;
   }
+  if (revived) run.takeDirections(revived);
   return run;
 }
 

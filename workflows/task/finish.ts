@@ -1,11 +1,11 @@
 import { startChild } from '@temporalio/workflow';
-import { unitHash } from '../../core/backoff.js';
 import { rootMessageOf } from '../../core/errors.js';
+import { derivedId } from '../../core/names.js';
 import { isCodePlan } from '../../core/plan.js';
 import type { TaskStatus } from '../../core/status.js';
 import type { TaskView } from '../../core/view.js';
 import { childTask } from './admit.js';
-import { repoRoles } from './roles.js';
+import { ledgerOnce, repoRoles } from './roles.js';
 import type { TaskRun } from './run.js';
 
 /** Records the end of a task, and undoes what it should not leave behind. Call it where it cannot be cancelled. */
@@ -21,6 +21,7 @@ export async function finish(run: TaskRun, status: TaskStatus): Promise<TaskView
     message: `The task ended as ${status}.`,
     data: { spend: view.spend },
   });
+  if (status === 'succeeded') await remember(run);
   await tidy(run, status === 'succeeded');
   return record.close();
 }
@@ -29,9 +30,7 @@ export async function finish(run: TaskRun, status: TaskStatus): Promise<TaskView
 async function compensate({ record, task, plan }: TaskRun, status: TaskStatus): Promise<void> {
   const { view, trail, pool } = record;
   if (plan.compensate === null || !view.attempts.some(({ mayHaveActed }) => mayHaveActed)) return;
-  const stem =
-    task.id.length > 100 ? `${task.id.slice(0, 100)}.${unitHash(task.id).toString(36).slice(2, 9)}` : task.id;
-  const id = `${stem}:compensate${view.generation > 1 ? `.${view.generation}` : ''}`;
+  const id = derivedId(task.id, `compensate${view.generation > 1 ? `.${view.generation}` : ''}`);
   const payload = { task: task.id, status, payload: task.payload ?? null, error: view.error, result: view.result };
   const input = { id, type: plan.compensate, title: `Compensate ${task.id}`, labels: task.labels, payload };
   const message = await startChild('task', childTask(pool, id, input)).then(
@@ -39,6 +38,12 @@ async function compensate({ record, task, plan }: TaskRun, status: TaskStatus): 
     (error: unknown) => `Did not start ${id}: ${rootMessageOf(error)}`,
   );
   trail.note({ role: 'planner', event: 'compensation', message, data: { task: id } });
+}
+
+/** Only an agent's own answer to the plain input is kept. If the ledger is down, a later task does the work again. */
+async function remember({ record: { view }, task, plan, notes }: TaskRun): Promise<void> {
+  if (plan.cache === null || view.attempts.length === 0 || notes.length > 0) return;
+  await ledgerOnce.rememberResult({ task, plan, result: view.result }).catch(() => undefined);
 }
 
 /** If no worker is there to do it, some refs stay. That is untidy and loses nothing, so the task does not wait. */

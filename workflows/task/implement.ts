@@ -1,190 +1,138 @@
-import {
-  ActivityFailure,
-  ApplicationFailure,
-  defineSignal,
-  isCancellation,
-  setHandler,
-  sleep,
-  TimeoutFailure,
-} from '@temporalio/workflow';
-import {
-  type Assignment,
-  beginAttempt,
-  FAILURE,
-  isProgress,
-  lostAttempt,
-  NO_PROGRESS,
-  type Stint,
-} from '../../core/assignment.js';
-import { type Attempt, describeAttempt, type Sequel, sequelOf, tallyWith } from '../../core/attempt.js';
-import { formatMs, isoTime } from '../../core/duration.js';
-import { rootMessageOf } from '../../core/errors.js';
-import { isAttempt } from '../../core/messages.js';
+import { ActivityFailure, isCancellation } from '@temporalio/workflow';
+import type { Stint } from '../../core/assignment.js';
+import type { Attempt, Sequel } from '../../core/attempt.js';
+import { formatMs, isoTime, toMs } from '../../core/duration.js';
 import { describeNeeds } from '../../core/plan.js';
-import { SIGNAL } from '../../core/protocol.js';
-import { addSpend, capReached, NO_SPEND } from '../../core/spend.js';
-import { type Grant, type LeaseReport, WORKER_LOST } from '../../core/ticket.js';
-import type { TaskRecord } from './record.js';
+import { capReached } from '../../core/spend.js';
+import type { Grant, LeaseReport, Ticket } from '../../core/ticket.js';
+import { account, afterFailure, afterInterruption, type Ended, reportOf } from './attempts.js';
+import { interruptible, type Raced } from './interrupt.js';
 import { agentRoles } from './roles.js';
 import type { Next, TaskRun } from './run.js';
+import { deadlineAlarm, expire, missDeadline, waitUntil, waitUntilDue } from './timetable.js';
 
 const AGAIN = { step: 'implement' } as const;
-const MAX_AVOIDED = 8;
-const MAX_ATTEMPTS_IN_VIEW = 200;
 
 /** One lease: wait for it, let the agent work, give it back, and decide what follows. */
 export async function implement(run: TaskRun): Promise<Next> {
-  const { record } = run;
+  const due = await waitUntilDue(run, AGAIN);
+  if ('step' in due) return due;
   const cap = capReached(run.tally.spend, run.plan.budget);
   if (cap) {
     const problem = { code: 'budget_exhausted', message: `The budget is used up: ${cap}.` };
     return { step: 'escalate', resume: AGAIN, problem };
   }
 
-  let sequel: Sequel;
   let report: LeaseReport | undefined;
+  let sequel: Sequel;
+  let pastDeadline: boolean;
   try {
-    const grant = await waitForGrant(run);
-    if (grant.policyVersion !== run.plan.policyVersion) {
-      const { needs, budget } = run.plan;
-      await run.replan();
-      const stillFits = JSON.stringify([needs, budget]) === JSON.stringify([run.plan.needs, run.plan.budget]);
-      if (!stillFits) return AGAIN;
-    }
+    const { value: grant, cause } = await waitForGrant(run, due.closesAtMs);
+    if (cause === 'deadline') return missDeadline(run, AGAIN);
+    if (cause === 'stale')
+      return expire(run, { code: 'max_wait', message: `No agent took it within its maxWait of ${run.task.maxWait}.` });
+    if (!grant || cause || !(await stillHolds(run, grant, due.closesAtMs))) return AGAIN;
     if (run.task.repo !== undefined && !run.plan.repo) return run.repoRemoved(AGAIN);
-    const ended = await runAgent(run, grant);
+
+    const ended = await runAgent(run, grant, due.closesAtMs);
     sequel = account(run, ended);
     report = reportOf(grant, ended);
+    pastDeadline = ended.cause === 'deadline';
   } finally {
-    record.slot.release(report);
+    run.record.slot.release(report);
   }
 
   if (sequel.kind === 'done') return { step: 'verify' };
+  const missed = pastDeadline ? missDeadline(run, AGAIN) : AGAIN;
+  if (missed.step === 'end') return missed;
   if (sequel.kind === 'escalate') return { step: 'escalate', resume: AGAIN, problem: sequel.problem };
-  if (sequel.kind === 'back-off') {
-    record.move('queued', 'implement', `its backoff to end at ${isoTime(Date.now() + sequel.delayMs)}`);
-    await record.during(sleep(sequel.delayMs, { summary: `Back off for ${formatMs(sequel.delayMs)}, without a slot` }));
-  }
-  return AGAIN;
+  return sequel.kind === 'back-off' && !pastDeadline ? backOff(run, sequel.delayMs) : missed;
 }
 
-async function waitForGrant({ record, task, plan, only, avoid, dueAtMs }: TaskRun): Promise<Grant> {
-  const needs = { ...plan.needs, only, avoid: avoid.length > 0 ? avoid.toSorted() : undefined };
-  record.move('queued', 'implement', `a free slot on ${only ?? `an ${describeNeeds(needs)}`}`);
-  const ticket = { task: task.id, needs, priority: record.view.priority, sinceMs: dueAtMs };
-  const grant = await record.during(record.slot.acquire(ticket));
-  const { agent, reason, policyVersion, serial } = grant;
-  const data = { agent, reason, policyVersion, serial, waitedMs: Math.max(0, Date.now() - serial) };
-  record.trail.note({ role: 'orchestrator', event: 'routed', message: `Routed to ${agent} by ${reason}.`, data });
-  return grant;
+async function backOff(run: TaskRun, delayMs: number): Promise<Next> {
+  const untilMs = Date.now() + delayMs;
+  run.record.move('queued', 'implement', `its backoff to end at ${isoTime(untilMs)}`);
+  const cause = await waitUntil(run, untilMs, `Back off for ${formatMs(delayMs)}, without a slot`);
+  return cause === 'deadline' ? missDeadline(run, AGAIN) : AGAIN;
 }
 
-interface Ended extends Omit<Stint, 'workerStopping'> {
-  workerLost: boolean;
+function ticketOf({ record, task, plan, only, avoid, dueAtMs }: TaskRun): Omit<Ticket, 'serial' | 'run'> {
+  const { affinity, concurrencyKey, batchKey, type, labels = [] } = task;
+  // Only a word that could be a capability is a skill, which also keeps the ticket small.
+  const skills = [type ?? '', ...labels].filter((word) => /^[\w.:+/#-]{1,32}$/.test(word)).slice(0, 8);
+  return {
+    task: task.id,
+    needs: { ...plan.needs, only, avoid: avoid.length > 0 ? avoid.toSorted() : undefined },
+    priority: record.view.priority,
+    sinceMs: dueAtMs,
+    deadlineMs: plan.deadline === null ? undefined : Math.max(0, Date.parse(plan.deadline)),
+    affinity,
+    concurrencyKey,
+    batchKey,
+    preemptible: task.preemptible && plan.idempotent && record.view.priority !== 'critical' ? true : undefined,
+    skills: skills.length > 0 ? skills : undefined,
+  };
 }
 
-async function runAgent(run: TaskRun, grant: Grant): Promise<Ended> {
-  const { record, task, plan, round, feedback, tally, unfinished } = run;
+/** `moved` means that the window has closed or the task was rescheduled, so that it has to look at the time again. */
+function waitForGrant(run: TaskRun, closesAtMs: number | null): Promise<Raced<Grant, 'deadline' | 'stale' | 'moved'>> {
+  const { record, task, dueAtMs } = run;
+  const { reschedules, view } = record;
+  const ticket = ticketOf(run);
+  const staleAtMs =
+    task.maxWait === undefined || view.attempts.length > 0 ? null : Math.ceil(dueAtMs + toMs(task.maxWait));
+  record.move('queued', 'implement', `a free slot on ${run.only ?? `an ${describeNeeds(ticket.needs)}`}`);
+  return record.during(
+    interruptible<Grant, 'deadline' | 'stale' | 'moved'>(() => record.slot.acquire(ticket), {
+      alarms: [
+        deadlineAlarm(run),
+        { atMs: staleAtMs, cause: 'stale', summary: `Expire after ${task.maxWait}` },
+        { atMs: closesAtMs, cause: 'moved', summary: 'The start window closes' },
+      ],
+      when: () => (record.reschedules === reschedules ? undefined : 'moved'),
+    }),
+  );
+}
+
+/** The window and the policy are checked again at the grant. */
+async function stillHolds(run: TaskRun, grant: Grant, closesAtMs: number | null): Promise<boolean> {
+  const terms = (): string => JSON.stringify([run.plan.needs, run.plan.budget, run.plan.windows]);
+  const asked = terms();
+  if (grant.policyVersion !== run.plan.policyVersion) await run.replan();
+  if (terms() !== asked || Date.now() >= (closesAtMs ?? Infinity)) return false;
+  const { agent, reason, policyVersion, serial, grantedAtMs } = grant;
+  const data = { agent, reason, policyVersion, serial, grantedAtMs, waitedMs: Math.max(0, grantedAtMs - serial) };
+  run.record.trail.note({ role: 'orchestrator', event: 'routed', message: `Routed to ${agent} by ${reason}.`, data });
+  return true;
+}
+
+type Stop = 'deadline' | 'preempted';
+
+async function runAgent(run: TaskRun, grant: Grant, startByMs: number | null): Promise<Ended & { cause?: Stop }> {
+  const { record, task, advisedPlan: plan, round, feedback, tally, unfinished } = run;
   const { generation, work, attempts } = record.view;
   const previous = attempts.at(-1) ?? null;
-  const assignment = { task, generation, plan, grant, round, feedback, previous, tally, work, unfinished };
+  const assignment = { task, generation, plan, grant, round, feedback, previous, tally, startByMs, work, unfinished };
   const summary = `Implementer: ${grant.agent}${round > 1 ? `, round ${round}` : ''}`;
   const attemptsLeft = grant.oneAttempt || !plan.idempotent ? 1 : plan.retry.attempts - tally.failures;
+  const agent = agentRoles(record.pool, plan, grant, attemptsLeft, summary);
   record.view.agent = grant.agent;
   record.move('running', 'implement', `${grant.agent} to finish`);
   try {
-    const agent = agentRoles(record.pool, plan, grant, attemptsLeft, summary);
-    const stint = await record.during(agent.implement(assignment));
-    return { ...stint, workerLost: stint.workerStopping };
+    const { value: stint, cause } = await record.during(
+      interruptible<Stint, Stop>(() => agent.implement(assignment), {
+        alarms: [deadlineAlarm(run)],
+        when: () => (record.slot.preemptedBy === undefined ? undefined : 'preempted'),
+      }),
+    );
+    if (!stint) return { ...afterInterruption(run, assignment), cause };
+    const why =
+      cause === 'deadline' ? 'It was stopped at its deadline.' : `It gave its slot to ${record.slot.preemptedBy}.`;
+    const explained = (attempt: Attempt): Attempt =>
+      cause && attempt.outcome === 'cancelled' ? { ...attempt, error: { code: cause, message: why } } : attempt;
+    return { ...stint, attempts: stint.attempts.map(explained), workerLost: stint.workerStopping, cause };
   } catch (error) {
     if (!(error instanceof ActivityFailure) || isCancellation(error)) throw error;
     return afterFailure(record, assignment, error);
   }
-}
-
-/** Pieces together what happened under a lease whose activity gave no answer. */
-function afterFailure(record: TaskRecord, { grant, previous }: Assignment, { cause }: ActivityFailure): Ended {
-  const timedOut = cause instanceof TimeoutFailure;
-  const reported = cause instanceof ApplicationFailure ? cause.details?.[0] : undefined;
-  const last: unknown = timedOut ? cause.lastHeartbeatDetails : reported;
-  const progress = isProgress(last) ? last : NO_PROGRESS;
-  const workerLost = timedOut || (cause instanceof ApplicationFailure && cause.type === FAILURE.workerLost);
-  if (timedOut && cause.timeoutType === 'SCHEDULE_TO_START') {
-    record.trail.note({
-      role: 'monitor',
-      event: 'not-started',
-      message: `No worker took the work for ${grant.agent}.`,
-    });
-    return { ...progress, running: null, result: null, workerLost };
-  }
-
-  const running = progress.running ?? beginAttempt(grant, progress.attempts.at(-1) ?? previous, Date.now());
-  const error = workerLost
-    ? { code: WORKER_LOST, message: `The worker of ${grant.agent} died or stopped answering.` }
-    : { code: 'attempt_failed', message: rootMessageOf(cause) };
-  const lost = lostAttempt(running, grant.agent, error, Date.now());
-  return { ...progress, attempts: [...progress.attempts, lost], running, result: null, workerLost };
-}
-
-/** Enters a lease's attempts in the task's books, and returns what follows the last. */
-function account(run: TaskRun, { attempts, running, work, result }: Ended): Sequel {
-  const { view } = run.record;
-  let sequel: Sequel = { kind: 'reroute' };
-  for (const attempt of attempts) {
-    sequel = sequelOf(attempt, run.tally, run.plan, run.task.id);
-    run.tally = tallyWith(run.tally, attempt);
-    showAttempt(run.record, attempt);
-  }
-  view.spend = run.tally.spend;
-  view.work = work ?? view.work;
-  if (work) run.unfinished = [];
-  if (running) run.unfinished = [running.key, ...run.unfinished];
-
-  const last = attempts.at(-1);
-  if (last?.outcome === 'succeeded' && run.task.repo === undefined) view.result = result;
-  if (last?.counted && last.error?.code !== WORKER_LOST) {
-    run.avoid = [...run.avoid.filter((agent) => agent !== last.agent), last.agent].slice(-MAX_AVOIDED);
-  }
-  return sequel;
-}
-
-function reportOf(grant: Grant, { attempts, workerLost }: Ended): LeaseReport {
-  const last = attempts.at(-1);
-  return {
-    agent: grant.agent,
-    outcome: last?.outcome ?? (workerLost ? 'unavailable' : 'cancelled'),
-    code: last?.error?.code ?? (workerLost ? WORKER_LOST : null),
-    failures: attempts.filter(({ counted }) => counted).length,
-    retryAfterMs: last?.retryAfterMs ?? null,
-    lostWorker: workerLost ? grant.worker : null,
-    spend: attempts.map(({ spend }) => spend).reduce(addSpend, NO_SPEND),
-  };
-}
-
-function showAttempt({ view, trail }: TaskRecord, attempt: Attempt): void {
-  if (view.attempts.some(({ key }) => key === attempt.key)) return;
-  view.attempts = [...view.attempts, attempt].slice(-MAX_ATTEMPTS_IN_VIEW);
-  view.spend = addSpend(view.spend, attempt.spend);
-  trail.note({
-    role: 'implementer',
-    event: 'attempt',
-    message: describeAttempt(attempt),
-    data: { ...attempt, error: attempt.error && { code: attempt.error.code } },
-  });
-}
-
-/** Temporal's own retries are invisible to the workflow. The worker reports each, so that it shows while the next runs. */
-export function listenForAttempts(record: TaskRecord): void {
-  setHandler(
-    defineSignal<[unknown]>(SIGNAL.attempt),
-    (message) => {
-      const { claim } = record.slot;
-      if (!isAttempt(message)) {
-        record.trail.refuse(SIGNAL.attempt, { code: 'malformed_message', message: 'Only a worker sends this.' });
-      } else if (claim && message.key.startsWith(`${claim.ticket.serial}-`)) {
-        showAttempt(record, message);
-      }
-    },
-    { description: 'Internal: a worker reports an attempt that it is about to retry.' },
-  );
 }

@@ -42,6 +42,8 @@ export class TaskRecord {
   readonly slot: Slot;
   /** The task's place among those that were submitted with it. A submitter's clock is trusted to within a minute. */
   readonly orderMs: number;
+  /** Counts changes of the start time, so that a wait can tell when its own is out of date. */
+  reschedules = 0;
   private published = { memo: '', attributes: '' };
 
   constructor(

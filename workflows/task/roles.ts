@@ -25,11 +25,12 @@ export function control(summary: string): LocalActivityInterfaceFor<ControlActiv
   });
 }
 
-export const ledgerOnce: Pick<ControlActivities, 'recordTask'> = proxyLocalActivities<ControlActivities>({
-  summary: 'Ledger',
-  startToCloseTimeout: '1m',
-  retry: { maximumAttempts: 1 },
-});
+export const ledgerOnce: Pick<ControlActivities, 'recordTask' | 'rememberResult'> =
+  proxyLocalActivities<ControlActivities>({
+    summary: 'Ledger',
+    startToCloseTimeout: '1m',
+    retry: { maximumAttempts: 1 },
+  });
 
 /** Shows the pool's backoff in the Web UI. The activity sets each actual delay, since the server adds no jitter. */
 function retryPolicyOf(rules: RetryRules, maximumAttempts: number): RetryPolicy {

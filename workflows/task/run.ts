@@ -1,4 +1,4 @@
-import type { AdmittedTask, Revival } from '../../core/assignment.js';
+import type { AdmittedTask, Advice, Revival } from '../../core/assignment.js';
 import { freshTally, NO_REPETITION, type Repetition, type Tally } from '../../core/attempt.js';
 import type { GateIdentity } from '../../core/digest.js';
 import type { Problem } from '../../core/errors.js';
@@ -11,7 +11,7 @@ import type { TaskRecord } from './record.js';
 import { control } from './roles.js';
 
 /** A stage at which a task can be taken up again. */
-export type Resumable = { step: 'implement' } | { step: 'verify' } | { step: 'deliver' };
+export type Resumable = { step: 'prepare' } | { step: 'implement' } | { step: 'verify' } | { step: 'deliver' };
 
 /** Where a task goes next. Each stage does its work and returns one of these. */
 export type Next =
@@ -22,6 +22,7 @@ export type Next =
   | { step: 'end'; status: TaskStatus };
 
 const MAX_FEEDBACK_LENGTH = 24_000;
+const MAX_AVOIDED = 8;
 
 /** What an admitted task remembers from one stage to the next, beyond what its view shows. */
 export class TaskRun {
@@ -42,6 +43,9 @@ export class TaskRun {
   /** Until a person has seen how it was resolved. */
   conflict: Conflict | null = null;
   dueAtMs: number;
+  deadlineMissed = false;
+  consultations = 0;
+  advice: Advice | undefined;
   private raisedBudget: Budget = {};
 
   constructor(
@@ -94,6 +98,18 @@ export class TaskRun {
       message: `${by} set the budget to ${JSON.stringify(budget)}.`,
       data,
     });
+  }
+
+  /** The plan as the agent gets it. */
+  get advisedPlan(): Plan {
+    const { context, criteria = [] } = this.advice ?? {};
+    const contexts = [this.plan.context, context].filter(Boolean).join('\n\n');
+    return { ...this.plan, context: contexts || null, criteria: [...this.plan.criteria, ...criteria] };
+  }
+
+  /** The task goes to this agent again only if no other is in working order. */
+  shun(agent: string): void {
+    this.avoid = [...this.avoid.filter((other) => other !== agent), agent].slice(-MAX_AVOIDED);
   }
 
   repoRemoved(resume: Resumable): Next {

@@ -1,13 +1,17 @@
 import { condition, defineQuery, defineSignal, setHandler, workflowInfo } from '@temporalio/workflow';
-import { isGrant } from '../../core/messages.js';
+import { isGrant, isPreemption } from '../../core/messages.js';
 import { QUERY, SIGNAL } from '../../core/protocol.js';
 import type { Claim, Grant, LeaseReport, Ticket } from '../../core/ticket.js';
 import type { Trail } from '../trail.js';
 import type { Courier } from './courier.js';
 
+const MALFORMED = { code: 'malformed_message', message: 'Only the orchestrator sends this.' };
+
 /** A task's side of the lease protocol. It holds at most one ticket or lease at a time. */
 export class Slot {
   claim: Claim | null = null;
+  /** The critical task for which the present lease has to yield. */
+  preemptedBy: string | undefined;
   private grant: Grant | undefined;
   private serial = 0;
 
@@ -19,10 +23,19 @@ export class Slot {
       description: 'Internal: the ticket or lease that this task holds.',
     });
     setHandler(
+      defineSignal<[unknown]>(SIGNAL.preempt),
+      (message) => {
+        if (!isPreemption(message)) trail.refuse(SIGNAL.preempt, MALFORMED);
+        else if (message.serial === this.claim?.ticket.serial && this.claim.ticket.preemptible)
+          this.preemptedBy = message.for;
+      },
+      { description: 'Internal: the orchestrator needs the slot for a critical task.' },
+    );
+    setHandler(
       defineSignal<[unknown]>(SIGNAL.grant),
       (message) => {
         if (isGrant(message)) this.receive(message);
-        else trail.refuse(SIGNAL.grant, { code: 'malformed_message', message: 'Only the orchestrator sends this.' });
+        else trail.refuse(SIGNAL.grant, MALFORMED);
       },
       { description: 'Internal: the orchestrator grants a lease.' },
     );
@@ -43,7 +56,7 @@ export class Slot {
     const { task, serial, run } = this.claim.ticket;
     this.courier.send(SIGNAL.release, { task, serial, run, report });
     this.claim = null;
-    this.grant = undefined;
+    this.grant = this.preemptedBy = undefined;
   }
 
   private receive(grant: Grant): void {

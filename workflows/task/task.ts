@@ -1,15 +1,18 @@
-import { ActivityFailure, CancellationScope, isCancellation, sleep, workflowInfo } from '@temporalio/workflow';
+import { ActivityFailure, CancellationScope, isCancellation, workflowInfo } from '@temporalio/workflow';
 import { rootMessageOf } from '../../core/errors.js';
 import { poolOfQueue, taskOfWorkflowId } from '../../core/names.js';
 import type { TaskStatus } from '../../core/status.js';
 import type { TaskView } from '../../core/view.js';
 import { admit, standIn } from './admit.js';
+import { listenForAttempts } from './attempts.js';
 import { deliver } from './deliver.js';
 import { finish } from './finish.js';
-import { implement, listenForAttempts } from './implement.js';
+import { implement } from './implement.js';
 import { askForApproval, escalate } from './people.js';
+import { prepare } from './prepare.js';
 import { TaskRecord } from './record.js';
 import type { Next, Resumable, TaskRun } from './run.js';
+import { listenForReschedule } from './timetable.js';
 import { rework, verify } from './verify.js';
 
 /** One task, from submission to its end. It completes with the task's last view, whatever the final state is. */
@@ -21,6 +24,7 @@ export async function task(input: unknown, revival?: unknown): Promise<TaskView>
 
   const record = new TaskRecord(pool, id);
   listenForAttempts(record);
+  listenForReschedule(record);
   record.trail.refuseUnknownSignals();
 
   const run = await admit(record, input, revival);
@@ -33,8 +37,7 @@ export async function task(input: unknown, revival?: unknown): Promise<TaskView>
 }
 
 async function carryOut(run: TaskRun): Promise<TaskStatus> {
-  await waitUntilDue(run);
-  let next: Next = { step: 'implement' };
+  let next: Next = { step: 'prepare' };
   while (next.step !== 'end') {
     // A stage that is cancelled still ends in order, to keep what it spent and saved. The task stops here.
     if (CancellationScope.current().consideredCancelled) return 'cancelled';
@@ -45,6 +48,8 @@ async function carryOut(run: TaskRun): Promise<TaskStatus> {
 
 async function take(run: TaskRun, next: Exclude<Next, { step: 'end' }>): Promise<Next> {
   switch (next.step) {
+    case 'prepare':
+      return prepare(run);
     case 'implement':
       return implement(run);
     case 'verify':
@@ -58,16 +63,6 @@ async function take(run: TaskRun, next: Exclude<Next, { step: 'end' }>): Promise
     case 'escalate':
       return escalate(run, next.problem, next.resume);
   }
-}
-
-async function waitUntilDue(run: TaskRun): Promise<void> {
-  const { record } = run;
-  const { scheduledAt, generation } = record.view;
-  if (generation > 1 || scheduledAt === null) return;
-  run.dueAtMs = Math.max(Date.parse(scheduledAt), run.dueAtMs);
-  if (Date.parse(scheduledAt) <= Date.now()) return;
-  record.move('scheduled', 'plan', `its start time, ${scheduledAt}`);
-  await record.during(sleep(run.dueAtMs - Date.now(), { summary: `Start at ${scheduledAt}` }));
 }
 
 /** A role that still fails after its retries leaves no evidence, and that is never a pass. */

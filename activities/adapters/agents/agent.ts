@@ -33,6 +33,8 @@ export interface AgentRequest {
     contextRefs: string[];
     constraints: Json;
     protected: string[];
+    /** A job's agent can keep its own set-up for as long as this stays the same. */
+    batchKey: string | null;
     /** The worktree already holds edits from an earlier attempt. */
     resumed: boolean;
     lastFailure: Problem | null;

@@ -41,9 +41,14 @@ export class Worktree {
       .catch(() => undefined);
   }
 
-  async checkOut(commit: string): Promise<void> {
+  /** Over an earlier checkout, it keeps only what is ignored or was made by `setup`. */
+  async checkOut(commit: string, overEarlier = false): Promise<void> {
     const dotGit = join(this.path, '.git');
     await this.run(['read-tree', '-u', '--reset', commit]);
+    if (overEarlier) {
+      await rm(dotGit, { recursive: true, force: true });
+      await this.run(['clean', '-ffdq']);
+    }
     await git(['init', '--quiet', '--template='], { cwd: this.path });
     await writeFile(join(dotGit, 'objects/info/alternates'), `${join(this.clone.dir, 'objects')}\n`);
     await writeFile(join(dotGit, 'HEAD'), `${commit}\n`);

@@ -34,11 +34,13 @@ export function reportOf(agent: string, more: Partial<LeaseReport> = {}): LeaseR
 }
 
 /** The reducer with a clock, and every agent served by worker `w`. Each step returns its grants, as "task agent". */
-export class Bench {
+export class Rig {
   pool: PoolState;
   nowMs = START_MS;
   readonly grants: Grant[] = [];
   readonly alerts: Alert[] = [];
+  readonly preempted: string[] = [];
+  private asked = 0;
 
   constructor(config?: Parameters<typeof policyOf>[0]) {
     this.pool = newPool({ version: 1, policy: policyOf(config) }, null, this.nowMs);
@@ -54,6 +56,9 @@ export class Bench {
     const effects = reduce(this.pool, event, this.nowMs);
     const grants = effects.flatMap((effect) => (effect.kind === 'grant' ? [effect.grant] : []));
     this.grants.push(...grants);
+    this.preempted.push(
+      ...effects.flatMap((effect) => (effect.kind === 'preempt' ? `${effect.lease.task} for ${effect.for}` : [])),
+    );
     this.alerts.push(...effects.flatMap((effect) => (effect.kind === 'alert' ? [effect.alert] : [])));
     return grants.map(({ task, agent }) => `${task} ${agent}`);
   }
@@ -61,7 +66,7 @@ export class Bench {
   ask(task: string, more?: TicketSpec) {
     return this.send({
       kind: 'claim',
-      claim: { ticket: ticketOf(task, { serial: this.nowMs, sinceMs: this.nowMs, ...more }) },
+      claim: { ticket: ticketOf(task, { serial: this.nowMs, sinceMs: this.nowMs + ++this.asked / 100, ...more }) },
     });
   }
 

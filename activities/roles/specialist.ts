@@ -1,0 +1,57 @@
+import { z } from 'zod';
+import type { AdmittedTask, Advice } from '../../core/assignment.js';
+import { sha256 } from '../../core/digest.js';
+import { isoTime, toMs } from '../../core/duration.js';
+import type { Problem } from '../../core/errors.js';
+import { type Json, tryParseJson } from '../../core/json.js';
+import type { Plan } from '../../core/plan.js';
+import { describeFault, object, parseWith, text } from '../../core/schemas/common.js';
+import type { Ledger } from '../../ledger/database.js';
+import { type CachedResult, readResult, saveResult } from '../../ledger/results.js';
+
+interface Job {
+  task: AdmittedTask;
+  plan: Plan;
+}
+
+/** The Domain Specialist's rules are part of the plan. This is the part of its work that needs more than the policy. */
+export interface Specialist {
+  recallResult(job: Job): Promise<CachedResult | null>;
+  rememberResult(job: Job & { result: Json }): Promise<void>;
+  readAdvice(answer: Json): Promise<Advice | Problem>;
+}
+
+const adviceSchema = object({
+  context: text.max(20_000).optional(),
+  criteria: z.array(text.max(1000)).max(50).optional(),
+  refuse: text.max(2000).optional(),
+});
+
+/** All that an agent is told about the work. Ids, titles, labels and timing make no difference to it. */
+function inputKey({ task: { type, prompt, payload, contextRefs, constraints }, plan }: Job): string {
+  return sha256({ type, prompt, payload, contextRefs, constraints, context: plan.context, criteria: plan.criteria });
+}
+
+export function createSpecialist(ledger: Ledger): Specialist {
+  return {
+    async recallResult(job) {
+      const cached = await readResult(ledger, inputKey(job));
+      return cached && Date.now() - Date.parse(cached.at) < toMs(job.plan.cache ?? '0s') ? cached : null;
+    },
+
+    rememberResult: ({ result, ...job }) =>
+      saveResult(ledger, inputKey(job), { task: job.task.id, at: isoTime(Date.now()), result }),
+
+    async readAdvice(answer) {
+      // A model answers in text, and often puts a fence around its JSON.
+      const json =
+        typeof answer === 'string'
+          ? tryParseJson(answer.slice(answer.indexOf('{'), answer.lastIndexOf('}') + 1))
+          : answer;
+      const { value, faults } = parseWith(adviceSchema, json);
+      return faults
+        ? { code: 'bad_advice', message: `its answer cannot be read: ${faults.map(describeFault).join('; ')}` }
+        : value;
+    },
+  };
+}

@@ -1,0 +1,109 @@
+import { toMs } from '../duration.js';
+import { entryOf } from '../json.js';
+import { type Needs, type StrategyName, suits, type Ticket } from '../ticket.js';
+import { agentObstacles, isSound, type Obstacle } from './health.js';
+import { type Hold, laneIdOf } from './queue.js';
+import { type Member, membersOf, type PoolState } from './state.js';
+import { STRATEGIES } from './strategies.js';
+
+export interface Candidate extends Member {
+  obstacle: Obstacle | undefined;
+}
+
+/** The agent that a ticket should go to, and from when another will do. */
+export interface Home {
+  agent: Candidate;
+  spillsAtMs: number;
+  why: string;
+}
+
+/** The fleet at one moment, and the questions that routing asks of it. A grant makes it out of date. */
+export class Roster {
+  readonly all: Candidate[];
+  readonly free: Candidate[];
+  private readonly byName: Map<string, Candidate>;
+  private readonly keyLoads = new Map<string, number>();
+  private readonly eligibles = new Map<string, Candidate[]>();
+
+  constructor(
+    private readonly pool: PoolState,
+    readonly nowMs: number,
+  ) {
+    const obstacleOf = agentObstacles(pool, nowMs);
+    this.all = membersOf(pool).map((member) => Object.assign(member, { obstacle: obstacleOf(member) }));
+    this.free = this.all.filter(({ obstacle }) => !obstacle);
+    this.byName = new Map(this.all.map((candidate) => [candidate.state.name, candidate]));
+    for (const { concurrencyKey: key } of pool.leases) {
+      if (key !== undefined) this.keyLoads.set(key, (this.keyLoads.get(key) ?? 0) + 1);
+    }
+  }
+
+  named(name: string | undefined): Candidate | undefined {
+    return name === undefined ? undefined : this.byName.get(name);
+  }
+
+  strategyFor(needs: Needs): StrategyName {
+    return needs.strategy ?? this.pool.policy.routing.strategy;
+  }
+
+  /** The agents that a task would accept, free or not. It waits for a busy one rather than return to one that failed it. */
+  eligible(needs: Needs): Candidate[] {
+    const id = laneIdOf(needs);
+    let found = this.eligibles.get(id);
+    if (!found) {
+      const suited = this.all.filter(({ state, rules }) => accepts(needs, state.name, rules));
+      const untried = needs.avoid ? suited.filter(({ state }) => !needs.avoid?.includes(state.name)) : suited;
+      found = untried.some(({ obstacle }) => isSound(obstacle)) ? untried : suited;
+      this.eligibles.set(id, found);
+    }
+    return found;
+  }
+
+  freeFor(needs: Needs): Candidate[] {
+    // The first look is over the free agents alone, of which a busy pool has few.
+    if (!this.free.some(({ state, rules }) => accepts(needs, state.name, rules))) return [];
+    return this.eligible(needs).filter(({ obstacle }) => !obstacle);
+  }
+
+  limitOf(key: string): number {
+    return entryOf(this.pool.policy.routing.concurrency, key) ?? 1;
+  }
+
+  isAtLimit(key: string | undefined): key is string {
+    return key !== undefined && (this.keyLoads.get(key) ?? 0) >= this.limitOf(key);
+  }
+
+  homeOf(ticket: Ticket): Home | undefined {
+    const { needs, batchKey, affinity } = ticket;
+    const strategy = STRATEGIES[this.strategyFor(needs)];
+    const key = homeKeyOf(ticket, this.strategyFor(needs));
+    if (key === undefined && !strategy.owner) return undefined;
+
+    const sound = this.eligible(needs).filter(({ obstacle }) => isSound(obstacle));
+    const last = this.named(this.pool.homes.find((home) => home.key === key)?.agent);
+    if (last && sound.includes(last)) {
+      const why =
+        batchKey === undefined ? `it last had affinity key ${affinity}` : `it has the set-up of batch ${batchKey}`;
+      return { agent: last, spillsAtMs: ticket.serial + toMs(this.pool.policy.routing.spillAfter), why };
+    }
+    const owner = strategy.owner?.(sound, ticket);
+    return owner && { agent: owner, spillsAtMs: Infinity, why: `it owns key ${affinity ?? ticket.task}` };
+  }
+
+  /** What keeps a ticket from starting although an agent that could take it is free. */
+  holdOf(ticket: Ticket, home = this.homeOf(ticket)): Hold | undefined {
+    if (this.isAtLimit(ticket.concurrencyKey)) return { key: ticket.concurrencyKey };
+    return home?.agent.obstacle && this.nowMs < home.spillsAtMs ? { home: home.agent.state.name } : undefined;
+  }
+}
+
+/** An agent that is asked for by name needs no weight. */
+function accepts(needs: Needs, name: string, rules: Member['rules']): boolean {
+  return needs.only === undefined ? suits(rules, needs) : needs.only === name && suits({ ...rules, weight: 1 }, needs);
+}
+
+/** The key under which the pool remembers where a ticket's relatives went. */
+export function homeKeyOf({ batchKey, affinity }: Ticket, strategy: StrategyName): string | undefined {
+  if (batchKey !== undefined) return `batch ${batchKey}`;
+  return affinity !== undefined && STRATEGIES[strategy].keepsTogether ? `affinity ${affinity}` : undefined;
+}

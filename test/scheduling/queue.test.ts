@@ -1,0 +1,125 @@
+import { spawn } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { CLI } from '../support/cli.js';
+import { outcomesOf, peakLoad, runningPool } from '../support/pool.js';
+
+describe('the queue', () => {
+  it('starts a task at once although 100 wait under another key, and says what they wait for', async () => {
+    const pool = await runningPool({ agents: { alpha: { capacity: 3 } } });
+    await pool.held(await pool.submit({ id: 'holder', concurrencyKey: 'db' }, { hold: 'never' }));
+    await pool.yard.submitAll(
+      Array.from({ length: 100 }, (_, index) => ({ id: `db-${index}`, type: 'job', concurrencyKey: 'db' })),
+    );
+    await expect.poll(async () => (await pool.yard.fleet()).queued).toBe(100);
+
+    expect((await (await pool.submit({ concurrencyKey: 'other', priority: 'low' })).result()).status).toBe('succeeded');
+    expect(pool.records('start')).toHaveLength(2);
+    expect((await pool.cli('why', 'db-41')).stdout).toMatch(
+      /concurrency key db, which allows 1 task: it is held by holder.\nIt is number 42 of 100/,
+    );
+  });
+
+  it('starts a low task under endless critical work, ahead of all that came three times `ageing` after it', async () => {
+    const pool = await runningPool({ routing: { ageing: '1s' } });
+    const critical = [await pool.submit({ priority: 'critical' }, { hold: 'c0' })];
+    await pool.held(critical[0]!);
+    const low = await pool.submit({ priority: 'low' });
+    while (pool.records('start', low.id).length === 0 && critical.length < 60) {
+      const next = await pool.submit({ priority: 'critical' }, { hold: `c${critical.length}` });
+      await expect.poll(async () => (await pool.yard.fleet()).queued).toBe(2);
+      pool.letGo(`c${critical.push(next) - 2}`);
+      await pool.held(next);
+    }
+    const passers = pool
+      .records('start')
+      .map(({ id }) => id)
+      .slice(1, -2);
+    expect(pool.records('start').at(-2)?.id).toBe(low.id);
+    const boundMs = Date.parse((await low.show()).submittedAt) + 3000;
+    for (const id of passers)
+      expect(Date.parse((await pool.yard.task(id).show()).submittedAt)).toBeLessThanOrEqual(boundMs + 500);
+    expect(Date.parse((await critical.at(-1)!.show()).submittedAt)).toBeGreaterThanOrEqual(boundMs - 500);
+  });
+
+  it('preempts for critical work, and the task keeps its edits and its attempts', async () => {
+    const pool = await runningPool({ repos: { shop: { approval: 'never' } }, retry: { attempts: 1 } });
+    const victim = await pool.submit(
+      { repo: 'shop', preemptible: true },
+      { write: { 'half.txt': 'half' }, hold: 'never' },
+      {},
+    );
+    await pool.held(victim);
+    const urgent = await pool.submit({ priority: 'critical' });
+
+    const { status, attempts } = await victim.result();
+    expect([status, attempts[0]]).toMatchObject([
+      'succeeded',
+      { counted: false, error: { code: 'preempted', message: expect.stringContaining(urgent.id) } },
+    ]);
+    expect(pool.records('start').map(({ id }) => id)).toEqual([victim.id, urgent.id, victim.id]);
+    expect(pool.repo('shop').git('show', 'main:half.txt')).toBe('half');
+  });
+
+  it('runs a batch on one agent in a row, with one set-up until its manifest changes and nothing else carried over', async () => {
+    const setup = 'mkdir -p deps; echo "$(pwd -P) $$" > deps/installed';
+    const shop = { setup, checks: [], files: { '.gitignore': 'deps\n', 'package.json': '{}' } };
+    const pool = await runningPool({ agents: { alpha: {}, beta: {} }, repos: { shop } });
+    const steps = (id: string) => [
+      { sh: `grep -q "^$(pwd -P) " deps/installed && cat deps/installed >> "$RECORDS/setups" && echo x > ${id}.txt` },
+    ];
+    const batch = (...ids: string[]) =>
+      pool.yard.submitAll(ids.map((id) => ({ id, repo: 'shop', batchKey: 'web', payload: { steps: steps(id) } })));
+    await batch('b1', 'b2', 'b3');
+    const ended = await pool.yard.wait(['b1', 'b2', 'b3']);
+    expect(ended.map(({ agent, evidence }) => [agent, evidence?.files.map(({ path }) => path)])).toEqual(
+      [1, 2, 3].map((n) => ['alpha', [`b${n}.txt`]]),
+    );
+
+    pool.repo('shop').commit({ 'package.json': '{"name":"new"}' });
+    await batch('b4');
+    await pool.yard.wait(['b4']);
+    const setups = readFileSync(join(pool.dir, 'records/setups'), 'utf8').trim().split('\n');
+    expect(setups.map((line) => line === setups[0])).toEqual([true, true, true, false]);
+  });
+
+  it('lets two agents of capacity 1 each need the other', async () => {
+    const agents = { alpha: { capabilities: ['a'] }, beta: { capabilities: ['b'] } };
+    const advise = { reply: { result: {} } };
+    const pool = await runningPool({
+      agents,
+      types: { a: { requires: ['a'], consult: 'beta' }, b: { requires: ['b'], consult: 'alpha' } },
+    });
+    pool.script({ 'a:consult': advise, 'b:consult': advise });
+    await pool.yard.submitAll(['a', 'b'].map((id) => ({ id, type: id })));
+    expect((await pool.yard.wait(['a', 'b'])).map(outcomesOf)).toEqual([['succeeded'], ['succeeded']]);
+    expect(
+      pool
+        .records('start')
+        .map(({ id, agent }) => `${id} ${agent}`)
+        .toSorted(),
+    ).toEqual(['a alpha', 'a:consult beta', 'b beta', 'b:consult alpha']);
+    expect([peakLoad(pool.records(), 'alpha'), peakLoad(pool.records(), 'beta')]).toEqual([1, 1]);
+  });
+
+  it('says why a task waits when its only agent has been removed, and fleet --watch shows it live', async () => {
+    const pool = await runningPool({ agents: { alpha: {}, gpu: { capabilities: ['gpu'] } } });
+    const watch = spawn(process.execPath, [CLI, 'fleet', '--watch'], { cwd: pool.dir, env: pool.env });
+    onTestFinished(() => void watch.kill());
+    let screen = '';
+    watch.stdout.on('data', (text) => (screen += text));
+    await expect.poll(() => screen).toContain('Nothing is queued');
+
+    const task = await pool.submit({ requires: ['gpu'], delay: '1d' });
+    await expect.poll(async () => (await task.show()).waitingFor).toContain('its start time');
+    pool.configure({ agents: { alpha: {} } });
+    await pool.cli('policy', 'apply');
+    await task.reschedule({ scheduledAt: 'now' });
+    await expect
+      .poll(async () => (await task.why()).lines[0])
+      .toContain('waits for an agent with [gpu]: the policy has none');
+    await expect.poll(() => screen).toContain('1 queued for an agent with [gpu]: the policy has none');
+    await expect(pool.submit({ requires: ['gpu'] })).rejects.toMatchObject({ code: 'no_capable_agent' });
+  });
+});

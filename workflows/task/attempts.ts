@@ -1,0 +1,123 @@
+/** A task's books of its attempts: what each lease came to, however it ended. */
+import {
+  type ActivityFailure,
+  ApplicationFailure,
+  defineSignal,
+  setHandler,
+  TimeoutFailure,
+} from '@temporalio/workflow';
+import {
+  type Assignment,
+  beginAttempt,
+  FAILURE,
+  isProgress,
+  lostAttempt,
+  NO_PROGRESS,
+  type Stint,
+} from '../../core/assignment.js';
+import { type Attempt, describeAttempt, type Sequel, sequelOf, tallyWith } from '../../core/attempt.js';
+import { rootMessageOf } from '../../core/errors.js';
+import { isAttempt } from '../../core/messages.js';
+import { SIGNAL } from '../../core/protocol.js';
+import { addSpend, NO_SPEND } from '../../core/spend.js';
+import { type Grant, type LeaseReport, WORKER_LOST } from '../../core/ticket.js';
+import type { TaskRecord } from './record.js';
+import type { TaskRun } from './run.js';
+
+const MAX_ATTEMPTS_IN_VIEW = 200;
+
+export interface Ended extends Omit<Stint, 'workerStopping'> {
+  workerLost: boolean;
+}
+
+/** An activity that is cancelled between two tries gives no answer. What the worker reported on the way is all there is. */
+export function afterInterruption(run: TaskRun, { grant }: Assignment): Ended {
+  const attempts = run.record.view.attempts.filter(({ key }) => key.startsWith(`${grant.serial}-`));
+  run.unfinished = [...attempts.map(({ key }) => key).toReversed(), ...run.unfinished];
+  return { ...NO_PROGRESS, attempts, result: null, workerLost: false };
+}
+
+/** Pieces together what happened under a lease whose activity gave no answer. */
+export function afterFailure(record: TaskRecord, { grant, previous }: Assignment, { cause }: ActivityFailure): Ended {
+  const timedOut = cause instanceof TimeoutFailure;
+  const reported = cause instanceof ApplicationFailure ? cause.details?.[0] : undefined;
+  const last: unknown = timedOut ? cause.lastHeartbeatDetails : reported;
+  const progress = isProgress(last) ? last : NO_PROGRESS;
+  const workerLost = timedOut || (cause instanceof ApplicationFailure && cause.type === FAILURE.workerLost);
+  if (timedOut && cause.timeoutType === 'SCHEDULE_TO_START') {
+    record.trail.note({
+      role: 'monitor',
+      event: 'not-started',
+      message: `No worker took the work for ${grant.agent}.`,
+    });
+    return { ...progress, running: null, result: null, workerLost };
+  }
+
+  const running = progress.running ?? beginAttempt(grant, progress.attempts.at(-1) ?? previous, Date.now());
+  const error = workerLost
+    ? { code: WORKER_LOST, message: `The worker of ${grant.agent} died or stopped answering.` }
+    : { code: 'attempt_failed', message: rootMessageOf(cause) };
+  const lost = lostAttempt(running, grant.agent, error, Date.now());
+  return { ...progress, attempts: [...progress.attempts, lost], running, result: null, workerLost };
+}
+
+/** Enters a lease's attempts in the task's books, and returns what follows the last. */
+export function account(run: TaskRun, { attempts, running, work, result }: Ended): Sequel {
+  const { view } = run.record;
+  let sequel: Sequel = { kind: 'reroute' };
+  for (const attempt of attempts) {
+    sequel = sequelOf(attempt, run.tally, run.plan, run.task.id);
+    run.tally = tallyWith(run.tally, attempt);
+    showAttempt(run.record, attempt);
+  }
+  view.spend = run.tally.spend;
+  view.work = work ?? view.work;
+  if (work) run.unfinished = [];
+  if (running) run.unfinished = [running.key, ...run.unfinished];
+
+  const last = attempts.at(-1);
+  if (last?.outcome === 'succeeded' && run.task.repo === undefined) view.result = result;
+  if (last?.counted && last.error?.code !== WORKER_LOST) run.shun(last.agent);
+  return sequel;
+}
+
+export function reportOf(grant: Grant, { attempts, workerLost }: Ended): LeaseReport {
+  const last = attempts.at(-1);
+  return {
+    agent: grant.agent,
+    outcome: last?.outcome ?? (workerLost ? 'unavailable' : 'cancelled'),
+    code: last?.error?.code ?? (workerLost ? WORKER_LOST : null),
+    failures: attempts.filter(({ counted }) => counted).length,
+    retryAfterMs: last?.retryAfterMs ?? null,
+    lostWorker: workerLost ? grant.worker : null,
+    spend: attempts.map(({ spend }) => spend).reduce(addSpend, NO_SPEND),
+  };
+}
+
+function showAttempt({ view, trail }: TaskRecord, attempt: Attempt): void {
+  if (view.attempts.some(({ key }) => key === attempt.key)) return;
+  view.attempts = [...view.attempts, attempt].slice(-MAX_ATTEMPTS_IN_VIEW);
+  view.spend = addSpend(view.spend, attempt.spend);
+  trail.note({
+    role: 'implementer',
+    event: 'attempt',
+    message: describeAttempt(attempt),
+    data: { ...attempt, error: attempt.error && { code: attempt.error.code } },
+  });
+}
+
+/** Temporal's own retries are invisible to the workflow. The worker reports each, so that it shows while the next runs. */
+export function listenForAttempts(record: TaskRecord): void {
+  setHandler(
+    defineSignal<[unknown]>(SIGNAL.attempt),
+    (message) => {
+      const { claim } = record.slot;
+      if (!isAttempt(message)) {
+        record.trail.refuse(SIGNAL.attempt, { code: 'malformed_message', message: 'Only a worker sends this.' });
+      } else if (claim && message.key.startsWith(`${claim.ticket.serial}-`)) {
+        showAttempt(record, message);
+      }
+    },
+    { description: 'Internal: a worker reports an attempt that it is about to retry.' },
+  );
+}

@@ -1,0 +1,142 @@
+/** When a task may start, and what happens when it has not. */
+import {
+  ApplicationFailure,
+  CancellationScope,
+  condition,
+  defineSignal,
+  defineUpdate,
+  setHandler,
+  sleep,
+} from '@temporalio/workflow';
+import { isoTime, toMs } from '../../core/duration.js';
+import type { Problem } from '../../core/errors.js';
+import { SIGNAL, UPDATE } from '../../core/protocol.js';
+import { readReschedule } from '../../core/reschedule.js';
+import type { Opening } from '../../core/window.js';
+import { type Alarm, interruptible } from './interrupt.js';
+import type { TaskRecord } from './record.js';
+import { control } from './roles.js';
+import type { Next, Resumable, TaskRun } from './run.js';
+
+export function listenForReschedule(record: TaskRecord): void {
+  const reschedule = async (message: unknown): Promise<Problem | undefined> => {
+    const { view, trail } = record;
+    await CancellationScope.nonCancellable(() => condition(() => view.plan !== null || view.stage === 'done'));
+    const wish = readReschedule(message, Date.now());
+    const refusal = 'code' in wish ? wish : obstacleTo(record, wish.atMs);
+    if (refusal) {
+      trail.refuse(SIGNAL.reschedule, refusal);
+    } else if ('atMs' in wish) {
+      const data = { from: view.scheduledAt, to: isoTime(wish.atMs), by: wish.by };
+      view.scheduledAt = data.to;
+      record.reschedules += 1;
+      trail.note({ role: 'person', event: 'rescheduled', message: `${wish.by} moved its start to ${data.to}.`, data });
+    }
+    return refusal;
+  };
+
+  const description =
+    'Move the start of a task that waits. Send { "scheduledAt": "now" or a time } or { "delay": "2h" }.';
+  setHandler(defineSignal<[unknown]>(SIGNAL.reschedule), async (message) => void (await reschedule(message)), {
+    description,
+  });
+  setHandler(
+    defineUpdate<string | null, [unknown]>(UPDATE.reschedule),
+    async (message) => {
+      const refusal = await reschedule(message);
+      if (refusal) throw ApplicationFailure.nonRetryable(refusal.message, refusal.code);
+      return record.view.scheduledAt;
+    },
+    { description },
+  );
+}
+
+function obstacleTo({ view: { status, plan }, slot }: TaskRecord, atMs: number): Problem | undefined {
+  if (!plan || (status !== 'scheduled' && status !== 'queued') || slot.claim?.agent !== undefined) {
+    return { code: 'not_waiting', message: 'Only a task that is scheduled or queued can be rescheduled.' };
+  }
+  const tooFar = atMs - Date.now() > toMs(plan.maxDelay);
+  return tooFar
+    ? { code: 'delay_too_long', message: `That is further off than limits.maxDelay (${plan.maxDelay}).` }
+    : undefined;
+}
+
+export function deadlineAlarm({ plan, deadlineMissed }: TaskRun): Alarm<'deadline'> {
+  const atMs = plan.deadline === null || deadlineMissed ? null : Date.parse(plan.deadline);
+  return { atMs, cause: 'deadline', summary: `Deadline, ${plan.deadline}` };
+}
+
+/** Sleeps, unless the deadline or a reschedule comes first. */
+export async function waitUntil(
+  run: TaskRun,
+  atMs: number,
+  summary: string,
+): Promise<'deadline' | 'rescheduled' | undefined> {
+  const { record } = run;
+  const { reschedules } = record;
+  const { cause } = await record.during(
+    interruptible<void, 'deadline' | 'rescheduled'>(() => sleep(atMs - Date.now(), { summary }), {
+      alarms: [deadlineAlarm(run)],
+      when: () => (record.reschedules === reschedules ? undefined : 'rescheduled'),
+    }),
+  );
+  return cause;
+}
+
+/** Waits for the start time and then for the window. It returns when that closes, or where the task goes instead. */
+export async function waitUntilDue(run: TaskRun, resume: Resumable): Promise<{ closesAtMs: number | null } | Next> {
+  const { record } = run;
+  for (;;) {
+    const { scheduledAt, attempts } = record.view;
+    const startAtMs = scheduledAt === null ? 0 : Date.parse(scheduledAt);
+    const opening = startAtMs > Date.now() ? undefined : await currentOpening(run);
+    if (opening === null) {
+      return {
+        step: 'escalate',
+        resume,
+        problem: { code: 'window_never_opens', message: 'Its start windows are never open together.' },
+      };
+    }
+    const dueAtMs = Math.max(startAtMs, opening?.opensAtMs ?? 0);
+    if (dueAtMs <= Date.now()) {
+      if (attempts.length === 0) run.dueAtMs = Math.max(record.orderMs, dueAtMs);
+      return { closesAtMs: opening?.closesAtMs ?? null };
+    }
+    const time = isoTime(dueAtMs);
+    record.move(
+      'scheduled',
+      record.view.stage,
+      opening ? `its start window, which opens at ${time}` : `its start time, ${time}`,
+    );
+    const missed = (await waitUntil(run, dueAtMs, `Start at ${time}`)) === 'deadline' && missDeadline(run, resume);
+    if (missed && missed !== resume) return missed;
+    // The policy may have moved the window in the meantime.
+    if (opening) await run.replan();
+  }
+}
+
+/** Undefined if the task has no window. */
+async function currentOpening({ plan: { windows } }: TaskRun): Promise<Opening | null | undefined> {
+  return windows.length === 0
+    ? undefined
+    : control('Planner: find the start window').findOpening({ windows, fromMs: Date.now() });
+}
+
+/** A deadline is missed once. Whatever follows, it is then out of the way. */
+export function missDeadline(run: TaskRun, resume: Resumable): Next {
+  const { view, trail } = run.record;
+  const { onDeadlineMiss = 'escalate' } = run.task;
+  const problem = { code: 'deadline_missed', message: `Its deadline, ${run.plan.deadline}, has passed.` };
+  run.deadlineMissed = true;
+  trail.note({ role: 'monitor', event: 'deadline-missed', message: problem.message, data: { onDeadlineMiss } });
+  if (onDeadlineMiss === 'escalate') return { step: 'escalate', resume, problem };
+  if (onDeadlineMiss === 'drop') return expire(run, problem);
+  view.priority = 'critical';
+  if (view.agent !== null) run.shun(view.agent);
+  return resume;
+}
+
+export function expire({ record }: TaskRun, problem: Problem): Next {
+  record.view.error = problem;
+  return { step: 'end', status: 'expired' };
+}
