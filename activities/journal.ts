@@ -3,8 +3,8 @@
  * have been missing for their whole timeout. A worker that starts on the same machine knows at once, and says so.
  */
 import { randomUUID } from 'node:crypto';
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
-import { readdir, rm } from 'node:fs/promises';
+import { mkdirSync, rmSync, utimes, writeFileSync } from 'node:fs';
+import { readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Context } from '@temporalio/activity';
 import type { Client } from '@temporalio/client';
@@ -34,7 +34,11 @@ export async function journalled<T>(
   mkdirSync(machine.dirs.journal, { recursive: true });
   writeFileSync(file, JSON.stringify(entry));
   try {
-    return await heartbeating(work, progress);
+    return await heartbeating(work, () => {
+      // The note's time then says for how long the attempt ran.
+      if (progress) utimes(file, new Date(), new Date(), () => undefined);
+      return progress?.();
+    });
   } finally {
     rmSync(file, { force: true });
   }
@@ -48,6 +52,8 @@ export async function reportDeadWorkers(machine: Machine, client: Client): Promi
     if (!entry || !hasEnded(entry)) continue;
 
     await endTree({ hasTag: (tag) => tag.startsWith(`${entry.worker}/`) }, 0);
+    const running = entry.progress?.running;
+    if (running) running.seenAtMs = Math.max(running.seenAtMs, Math.round((await stat(file).catch(() => undefined))?.mtimeMs ?? 0));
     const failure = ApplicationFailure.create({
       type: FAILURE.workerLost,
       message: `Worker ${entry.worker} died.`,

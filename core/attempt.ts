@@ -4,6 +4,7 @@ import type { Problem } from './errors.js';
 import type { Plan } from './plan.js';
 import { addSpend, capReached, NO_SPEND, type Spend } from './spend.js';
 import { oneLine, plural } from './text.js';
+import { WORKER_LOST } from './ticket.js';
 
 export type Outcome = 'succeeded' | 'transient' | 'throttled' | 'unavailable' | 'permanent' | 'cancelled';
 
@@ -115,7 +116,8 @@ export function sequelOf(attempt: Attempt, before: Tally, plan: Plan, seed: stri
   }
 
   const backoff = Math.max(backoffMs(plan.retry, tally.failures, seed), attempt.retryAfterMs ?? 0);
-  const delayMs = attempt.outcome === 'transient' ? backoff : 0;
+  // An unavailable agent is left at once for another. If that ends the same way, there may be no other, so it waits.
+  const delayMs = attempt.outcome === 'transient' || (tally.repeated.times > 1 && error.code !== WORKER_LOST) ? backoff : 0;
   if (tally.elapsedMs + delayMs > toMs(plan.retry.maxElapsed)) {
     const spent = formatMs(tally.elapsedMs);
     return escalate('retry_time_exhausted', `After ${spent}, another try would pass retry.maxElapsed.`);

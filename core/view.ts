@@ -55,6 +55,8 @@ export interface TaskView extends TaskSummary {
   /** A job's is what its agent returned. A code task's is `{ commit, branch, head }`, once delivered. */
   result: Json;
   work: Work | null;
+  /** Keys of attempts that gave no account of their edits, newest first. Their checkpoints are newer than `work`. */
+  unfinished: string[];
   attempts: Attempt[];
   evidence: Evidence | null;
   diagnosis: Diagnosis | null;
@@ -107,11 +109,11 @@ export function initialSummary(id: string, task: Task | null, submittedAtMs: num
 
 export function bareView(summary: TaskSummary, task: Task | null): TaskView {
   const details = { plan: null, result: null, work: null, evidence: null, diagnosis: null };
-  return { ...summary, ...details, task, attempts: [], refusals: [], audit: [] };
+  return { ...summary, ...details, task, unfinished: [], attempts: [], refusals: [], audit: [] };
 }
 
 export function summaryOf(view: TaskView): TaskSummary {
-  const { task, plan, result, work, attempts, evidence, diagnosis, refusals, audit, ...summary } = view;
+  const { task, plan, result, work, unfinished, attempts, evidence, diagnosis, refusals, audit, ...summary } = view;
   return {
     ...summary,
     error: view.error && { ...view.error, message: clip(view.error.message, 400) },

@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Assignment } from '../../core/assignment.js';
 import { YardError } from '../../core/errors.js';
 import type { Work } from '../../core/evidence.js';
@@ -5,6 +7,7 @@ import type { NamedRepo } from '../../core/plan.js';
 import { titleOf } from '../../core/view.js';
 import type { Clone } from '../adapters/git/clone.js';
 import { type Owner, Worktree } from '../adapters/git/worktree.js';
+import { isSuperseded } from '../heartbeat.js';
 import type { Machine } from '../machine.js';
 import { runShell, type ShellContext } from '../workspace.js';
 import type { BatchSeat } from './batch.js';
@@ -14,7 +17,8 @@ export interface Checkout {
   resumed: boolean;
   warning: string | undefined;
   /** Commits the files as they are to the attempt's ref. */
-  save(): Promise<Work>;
+  save(): Promise<void>;
+  saved: Work | null;
   isEmpty(work: Work): Promise<boolean>;
 }
 
@@ -23,12 +27,12 @@ export async function checkOut(
   assignment: Assignment,
   repo: NamedRepo,
   key: string,
-  context: ShellContext & { superseded: () => boolean; seat: BatchSeat | undefined },
+  context: ShellContext & { seat: BatchSeat | undefined },
 ): Promise<Checkout> {
   const task = assignment.task.id;
   const clone = machine.clone(repo.name);
-  const tip = await clone.fetchBranch(repo.branch);
-  const earlier = await earlierWork(clone, assignment, tip);
+  const tip = await unlessAborted(clone.fetchBranch(repo.branch), context.signal);
+  const earlier = await unlessAborted(earlierWork(clone, assignment, tip), context.signal);
   const worktree = new Worktree(clone, machine.workspaceOf(task, key));
   const start = earlier?.commit ?? tip;
   const warm = (await context.seat?.reuse(clone, start)) ?? false;
@@ -53,16 +57,31 @@ export async function checkOut(
     message: messageOf(assignment),
   };
   await worktree.begin(owner);
-  return {
+  let shared: string | undefined;
+  const checkout: Checkout = {
     resumed: earlier !== undefined,
     warning,
+    saved: null,
     isEmpty: (work) => clone.isEmpty(work),
     async save() {
-      const { work, changed } = await worktree.save(owner);
-      if (changed && !context.superseded()) await clone.share(task, work);
-      return work;
+      const work = (checkout.saved = await worktree.save(owner));
+      if (work.commit === shared || (await isSuperseded())) return;
+      // A push that fails is made again at the next save. A task that is told to stop waits for it only briefly.
+      if (await unlessAborted(clone.share(task, work), context.signal, 5000).catch(() => false)) shared = work.commit;
     },
   };
+  return checkout;
+}
+
+/** Stops waiting, `graceMs` after the signal. The work itself runs on, as git is not to be killed halfway. */
+async function unlessAborted<T>(work: Promise<T>, signal: AbortSignal, graceMs = 0): Promise<T> {
+  const settled = new AbortController();
+  const abandon = async (): Promise<never> => {
+    if (!signal.aborted) await once(signal, 'abort', { signal: settled.signal });
+    await sleep(graceMs, undefined, { signal: settled.signal });
+    throw signal.reason;
+  };
+  return Promise.race([work, abandon()]).finally(() => settled.abort());
 }
 
 /** The newest saved edits, moved onto the branch as it is now if they merge cleanly. */

@@ -11,7 +11,7 @@ export interface Circumstances {
 }
 
 export function requestFor(assignment: Assignment, { pool, attempt, resumed, warning }: Circumstances): AgentRequest {
-  const { task, plan, round, previous, grant } = assignment;
+  const { task, generation, plan, round, previous, grant } = assignment;
   // A spent quota or a lost worker is nothing that the next agent could do better.
   const lastFailure = previous?.outcome === 'transient' || previous?.outcome === 'permanent' ? previous.error : null;
   const feedback = [assignment.feedback, lastFailure && `The last attempt failed. ${lastFailure.message}`, warning];
@@ -23,7 +23,7 @@ export function requestFor(assignment: Assignment, { pool, attempt, resumed, war
     payload: task.payload ?? null,
     attempt,
     agent: grant.agent,
-    idempotencyKey: `${pool}/${task.id}${round > 1 ? `/round-${round}` : ''}`,
+    idempotencyKey: [pool, task.id, generation > 1 && `generation-${generation}`, round > 1 && `round-${round}`].filter(Boolean).join('/'),
     plan: {
       title: titleOf(task),
       url: task.url ?? null,

@@ -1,7 +1,6 @@
 /** One attempt, from an empty folder to saved work and a report. */
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { cancellationDetails } from '@temporalio/activity';
 import type { Assignment, Running } from '../../core/assignment.js';
 import { toMs } from '../../core/duration.js';
 import { messageOf, YardError } from '../../core/errors.js';
@@ -82,7 +81,7 @@ async function inWorkspace(spec: AttemptSpec, secrets: Secrets, end: AttemptEnd)
     await createWorkspace(machine, scratch);
     seat = await spec.batches.seat(assignment, scratch);
     const checkout =
-      plan.repo && (await checkOut(machine, assignment, plan.repo, running.key, { ...context, superseded, seat }));
+      plan.repo && (await checkOut(machine, assignment, plan.repo, running.key, { ...context, seat }));
     const { pool } = machine.config;
     const request = requestFor(assignment, {
       pool,
@@ -114,9 +113,11 @@ async function inWorkspace(spec: AttemptSpec, secrets: Secrets, end: AttemptEnd)
       watchdog.stop();
       finished.abort();
       await watching;
+      end.work = checkout?.saved ?? null;
     }
 
-    if (checkout && end.report.error?.code !== 'worktree_too_large') end.work = await checkout.save();
+    if (end.report.error?.code !== 'worktree_too_large') await checkout?.save();
+    end.work = checkout?.saved ?? null;
     unsaved = false;
     const { denied } = end.report;
     if (denied !== undefined && end.work && (await checkout?.isEmpty(end.work))) {
@@ -127,14 +128,8 @@ async function inWorkspace(spec: AttemptSpec, secrets: Secrets, end: AttemptEnd)
     log.close();
     // Edits that could not be saved stay on disk, where the janitor tries again.
     await (unsaved ? abandonWorkspace(scratch) : removeWorkspace(scratch)).catch(() => undefined);
-    if (!unsaved) await seat?.leave(end.work !== null && !superseded()).catch(() => undefined);
+    if (!unsaved) await seat?.leave(end.report.outcome === 'succeeded').catch(() => undefined);
   }
-}
-
-/** Temporal has given up on this attempt, and another may be running. */
-function superseded(): boolean {
-  const details = cancellationDetails();
-  return details !== undefined && (details.notFound || details.timedOut);
 }
 
 async function checkpointUntil(

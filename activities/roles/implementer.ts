@@ -11,7 +11,9 @@ import {
 } from '../../core/assignment.js';
 import { type Attempt, sequelOf, tallyWith } from '../../core/attempt.js';
 import { isoTime, toMs } from '../../core/duration.js';
-import { type Chunk, type LogRequest, SIGNAL } from '../../core/protocol.js';
+import { orchestratorId } from '../../core/names.js';
+import type { Fleet } from '../../core/pool/fleet.js';
+import { type Chunk, type LogRequest, QUERY, SIGNAL } from '../../core/protocol.js';
 import type { AgentSettings } from '../../core/schemas/config.js';
 import { clip } from '../../core/text.js';
 import { type AgentReport, failure } from '../adapters/agents/agent.js';
@@ -43,7 +45,8 @@ export function createImplementer(machine: Machine, settings: AgentSettings): Im
     // A workflow that was reset replays a grant whose slot may have gone to another task since.
     const isStale = grant.run !== context.info.workflowExecution?.runId;
     const startByMs = assignment.startByMs ?? Infinity;
-    if (isStale || Date.now() >= startByMs) return { ...before, result: null, workerStopping: false };
+    const calledOff = context.info.attempt > 1 && (await isCalledOff(machine.config.pool, grant.agent));
+    if (isStale || calledOff || Date.now() >= startByMs) return { ...before, result: null, workerStopping: false };
 
     const tally = before.attempts.reduce(tallyWith, assignment.tally);
     const previous = before.attempts.at(-1) ?? assignment.previous;
@@ -87,7 +90,7 @@ export function createImplementer(machine: Machine, settings: AgentSettings): Im
     if (sequel.kind === 'back-off') attempt.nextDelayMs = sequel.delayMs;
     const progress: Progress = { attempts: [...before.attempts, attempt], running: null, work: work ?? before.work };
 
-    const mayRetryHere = !grant.oneAttempt && plan.idempotent && !context.cancellationSignal.aborted;
+    const mayRetryHere = outcome === 'transient' && !grant.oneAttempt && plan.idempotent && !context.cancellationSignal.aborted;
     if (
       sequel.kind !== 'back-off' ||
       sequel.delayMs > Math.min(toMs(plan.retry.holdSlot), startByMs - Date.now()) ||
@@ -116,6 +119,15 @@ function progressSoFar({ grant }: Assignment): Progress {
   const error = { code: 'unreported', message: 'It failed, and its last report did not reach Temporal.' };
   const lost = lostAttempt(progress.running, grant.agent, error, Date.now());
   return { ...progress, running: null, attempts: [...progress.attempts, { ...lost, outcome: 'transient' }] };
+}
+
+/** Temporal's own retries do not pass the orchestrator, so they ask it about a pause, a drain or a rest since the grant. */
+async function isCalledOff(pool: string, name: string): Promise<boolean> {
+  const { client } = Context.current();
+  const ask = (): Promise<Fleet> => client.workflow.getHandle(orchestratorId(pool)).query(QUERY.fleet);
+  const fleet = await client.withDeadline(Date.now() + 1000, ask).catch(() => undefined);
+  const agent = fleet?.agents.find((candidate) => candidate.name === name);
+  return fleet !== undefined && (fleet.paused || !agent || agent.drained || agent.restingUntil !== null);
 }
 
 function whyStopped(workerStopping: boolean): AgentReport {

@@ -43,18 +43,14 @@ export function createNotifier(
   async function tell(settings: NotifierSettings, index: number, alerts: Alert[]): Promise<string[]> {
     const secrets = new Secrets();
     const notifier = sha256(settings).slice(0, 16);
-    try {
-      for (const alert of alerts) {
-        const key = `${notifier} ${alert.id}`;
-        const delivery =
-          underWay.get(key) ?? deliver(settings, notifier, alert, secrets).finally(() => underWay.delete(key));
-        underWay.set(key, delivery);
-        await delivery;
-      }
-      return [];
-    } catch (error) {
-      return [`notify.${index} (${settings.kind}) failed: ${secrets.mask(rootMessageOf(error))}`];
+    const failures = new Set<string>();
+    for (const alert of alerts) {
+      const key = `${notifier} ${alert.id}`;
+      const delivery = underWay.get(key) ?? deliver(settings, notifier, alert, secrets).finally(() => underWay.delete(key));
+      underWay.set(key, delivery);
+      await delivery.catch((error: unknown) => failures.add(`notify.${index} (${settings.kind}) failed: ${secrets.mask(rootMessageOf(error))}`));
     }
+    return [...failures];
   }
 
   return {

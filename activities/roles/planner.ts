@@ -87,9 +87,9 @@ export function createPlanner(ledger: Ledger): Planner {
         };
         return { kind: 'known', view: asTerminated(claim.view), conflict: claim.sameContent ? null : conflict };
       }
-      const { attempts, spend, work } = claim.view;
+      const { attempts, spend, work, unfinished } = claim.view;
       const view =
-        generation > 1 ? { ...fresh, attempts, spend, work, scheduledAt: null, status: 'queued' as const } : fresh;
+        generation > 1 ? { ...fresh, attempts, spend, work, unfinished, scheduledAt: null, status: 'queued' as const } : fresh;
       return {
         kind: 'admitted',
         view,

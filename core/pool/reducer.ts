@@ -193,7 +193,9 @@ function merge(pool: PoolState, { exact, claims, cuts, gates }: Survey, nowMs: n
   if (!exact || !pool.rebuilding) return [];
   pool.rebuilding = false;
   const message = `Restored policy version ${pool.version} and ${pool.leases.length} live leases.`;
-  return [note('orchestrator', 'rebuilt', message, { leases: pool.leases.length })];
+  // Alerts that were not yet sent died with the last orchestrator. The ledger knows which were.
+  const alerts = pool.gates.map((gate): Effect => ({ kind: 'alert', alert: gateAlert(gate, nowMs) }));
+  return [note('orchestrator', 'rebuilt', message, { leases: pool.leases.length }), ...alerts];
 }
 
 function trackGate(pool: PoolState, task: string, gate: OpenGate | null, nowMs: number): Effect[] {

@@ -66,18 +66,22 @@ async function setUp() {
 /** Tries again for as long as the server or the control worker is away. */
 const persistently = <T>(request: () => Promise<T>) => vi.waitFor(request, { timeout: 180_000, interval: 250 });
 
-/** Approves what waits and retries what is escalated, as a person would in the morning. Returns the escalations. */
-async function attendTo({ yard }: TestPool, tasks: (Task & { id: string })[]) {
-  const escalations: string[] = [];
+/** Approves what waits, as a person would in the morning, and gives each escalation one answer. */
+async function attendTo({ yard }: TestPool, tasks: (Task & { id: string })[], escalations: Map<string, string>) {
   for (const { id, idempotent } of tasks) {
-    for (let task; (task = await persistently(() => yard.task(id).wait({ timeout: '2m' }))).gate;) {
+    for (let task; (task = await persistently(() => yard.task(id).wait({ timeout: '2m' }))).gate; ) {
       const { kind, digest } = task.gate;
-      if (kind === 'escalation') escalations.push(task.error?.code ?? '');
-      const decision = kind === 'approval' ? 'approve' : idempotent === false ? 'reject' : 'retry';
-      await yard.task(id)[decision]({ digest });
+      const givenUp = idempotent === false || escalations.has(id);
+      if (kind === 'escalation') escalations.set(id, task.error?.code ?? '');
+      await yard.task(id)[kind === 'approval' ? 'approve' : givenUp ? 'reject' : 'retry']({ digest });
     }
   }
-  return escalations;
+}
+
+/** With every task ended, no process of an agent may be left. A later kill of its worker would hide it. */
+async function findOrphans(pool: TestPool) {
+  await vi.waitUntil(() => pool.agentProcesses().length === 0, 10_000).catch(() => undefined);
+  return pool.agentProcesses();
 }
 
 /** Tasks that hold until all are running can only all run if every slot is free. */
@@ -102,7 +106,8 @@ it(`loses and doubles nothing of ${TASKS} tasks through ${ROUNDS} faults`, async
   const { pool, daemons, start } = await setUp();
   const tasks: (Task & { id: string })[] = [];
   const times = new Map<string, number[]>();
-  const escalations: string[] = [];
+  const escalations = new Map<string, string>();
+  const orphans = new Set<number>();
   const submit = async (task: Task & { id: string }) => {
     tasks.push(task);
     await persistently(() => pool.yard.submit(task));
@@ -135,33 +140,49 @@ it(`loses and doubles nothing of ${TASKS} tasks through ${ROUNDS} faults`, async
     });
     pool.letGo(`round-${round}`);
     while (tasks.length < upTo) await submit(taskOf(tasks.length));
-    escalations.push(...(await attendTo(pool, tasks.slice(from))));
+    await attendTo(pool, tasks.slice(from), escalations);
+    for (const pid of await findOrphans(pool)) orphans.add(pid);
     process.stdout.write(`${round + 1}/${ROUNDS} ${fault}\n`);
   }
 
   const repo = pool.repo('shop');
-  const merged = repo.git('log', 'main', '--format=%(trailers:key=Yardmaster-Task,valueonly)').split('\n');
+  // Each move of main, with the task whose commit it brought. The reflog has a delivery even if it was made twice.
+  const tips = repo.git('reflog', 'main', '--format=%H').split('\n').slice(0, -1);
+  const trailer = '--format=%(trailers:key=Yardmaster-Task,valueonly)';
+  const delivered = tips.map((tip) => {
+    const [, , merged] = repo.git('rev-list', '--parents', '-1', tip).split(' ');
+    return repo.git('log', '-1', trailer, merged ?? tip);
+  });
   const files = repo.git('ls-tree', '-r', '--name-only', 'main').split('\n');
   const records = pool.records();
-  const count = (event: string, id: string) =>
-    records.filter((record) => record.id === id && record.event === event).length;
-  const finished = (id: string) =>
-    records.some((record) => record.id === id && record.event === 'end' && record.exit === 0);
-  // A non-idempotent job that was cut off is rightly left to a person. Any other task has to have run to its end.
-  const givenUp = escalations.filter((code) => code === 'outcome_unknown').length;
-  const unfinished = tasks.filter(({ id, repo: inRepo }) => (inRepo ? !files.includes(`done/${id}`) : !finished(id)));
-  const once = unfinished.filter(({ idempotent }) => idempotent === false).length;
-  await vi.waitUntil(() => pool.agentProcesses().length === 0, 30_000).catch(() => undefined);
+  const runsOf = (id: string) => records.filter((record) => record.id === id && record.event === 'start').length;
+  const successesOf = (id: string) => records.filter((record) => record.id === id && record.exit === 0).length;
+  const statuses = new Map((await pool.yard.wait(tasks.map(({ id }) => id))).map(({ id, status }) => [id, status]));
+  const isLost = ({ id, repo: inRepo }: Task & { id: string }) => {
+    // A non-idempotent job that was cut off is rightly left to a person.
+    if (escalations.get(id) === 'outcome_unknown') return statuses.get(id) !== 'rejected';
+    return statuses.get(id) !== 'succeeded' || (inRepo ? !files.includes(`done/${id}`) : successesOf(id) === 0);
+  };
+  const isDoubled = ({ id, idempotent }: Task & { id: string }) =>
+    delivered.filter((task) => task === id).length > 1 || (idempotent === false && runsOf(id) > 1);
   const verdict = {
-    lost: unfinished.length - Math.min(once, givenUp),
-    deliveredTwice: tasks.filter(
-      ({ id, idempotent }) =>
-        merged.filter((task) => task === id).length > 1 || (idempotent === false && count('start', id) > 1),
-    ).length,
-    orphans: pool.agentProcesses().length,
+    lost: tasks.filter(isLost).length,
+    deliveredTwice: tasks.filter(isDoubled).length,
+    orphans: orphans.size,
     leakedSlots: await countLeakedSlots(pool),
   };
-  const summary = `${tasks.length} tasks, ${ROUNDS} faults, ${records.filter(({ event }) => event === 'start').length} agent runs`;
-  report([summary, JSON.stringify(verdict), `Escalated: ${escalations.join(', ') || 'none'}`], times);
+  const unexpected = [...escalations.values()].filter((code) => code !== 'outcome_unknown');
+  report(
+    [
+      `${tasks.length} tasks, ${ROUNDS} faults, ${records.filter(({ event }) => event === 'start').length} agent runs, ${tips.length} deliveries`,
+      JSON.stringify(verdict),
+      `Idempotent tasks run again after a success that was lost with its worker: ${tasks.filter(({ id }) => successesOf(id) > 1).length}`,
+      `Left to a person: ${escalations.size - unexpected.length} non-idempotent jobs that were cut off, and ${unexpected.length} others ${unexpected.join()}`,
+    ],
+    times,
+  );
   expect(verdict).toEqual({ lost: 0, deliveredTwice: 0, orphans: 0, leakedSlots: 0 });
+  expect(delivered.toSorted()).toEqual(tasks.flatMap(({ id, repo: inRepo }) => (inRepo ? [id] : [])).toSorted());
+  // One fault costs a task one attempt. Only one that also fails by its script can come near its last.
+  expect(unexpected.length).toBeLessThanOrEqual(Math.ceil(TASKS / 100));
 });

@@ -108,11 +108,16 @@ describe('the orchestrator', () => {
     const pool = await runningPool({ agents: { alpha: {}, beta: {} } });
     const running = await pool.submit({}, { hold: 'go' });
     await pool.held(running);
+    const failing = await pool.submit({}, { hold: 'go', exit: 1 }, {});
+    await pool.held(failing);
     await pool.cli('pause');
     const waiting = await pool.submit({});
     await expect.poll(async () => (await waiting.show()).waitingFor).toContain('the pool is paused');
     pool.letGo('go');
     expect(outcomesOf(await running.result())).toEqual(['succeeded']);
+
+    await expect.poll(async () => (await failing.show()).waitingFor).toContain('the pool is paused');
+    expect(pool.records('start', failing.id)).toHaveLength(1);
 
     await pool.cli('drain', 'beta');
     await pool.cli('resume');

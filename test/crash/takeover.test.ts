@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
+import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { freePorts } from '../../workers/ports.js';
@@ -135,6 +137,46 @@ describe('takeover', () => {
     pool.letGo('go');
     expect(outcomesOf(await task.result())).toEqual(['succeeded']);
     await queued.result();
+  });
+
+  it('goes on from the checkpoint of a lost attempt in the next generation, which is billed its time', async () => {
+    const pool = await runningPool({ repos: { shop: { approval: 'never' } }, retry: { attempts: 1 }, escalation: { timeout: '0s' } });
+    const task = await pool.submit({ repo: 'shop' }, { sh: 'sleep 2', ...half }, rest);
+    await pool.held(task);
+    await pool.worker.kill();
+    await pool.start();
+    expect((await pool.workflow(task.id).result()).spend.timeMs).toBeGreaterThan(1000);
+
+    await task.retry();
+    expect((await task.result()).generation).toBe(2);
+    expect(pool.repo('shop').git('ls-tree', '--name-only', 'main')).toBe('README.md\nhalf.txt\nrest.txt');
+    expect(new Set(pool.records('start').map(({ request }) => request.idempotencyKey)).size).toBe(2);
+  });
+
+  it('goes on from the last checkpoint when git cannot save the rest', async () => {
+    const pool = await runningPool({ repos: { shop: { approval: 'never' } }, storage: { checkpoint: '100ms' } });
+    const spoil = 'until test -f "$RECORDS/saved"; do sleep 0.02; done; touch git~1';
+    const task = await pool.submit({ repo: 'shop' }, { write: half.write, sh: spoil }, rest);
+    await expect.poll(() => gitIn(pool.data('repos/shop.git'), 'log', '--all', '--format=', '--name-only')).toContain('half.txt');
+    pool.letGo('saved');
+    expect((await task.result()).attempts).toMatchObject([{ error: { code: 'git_failed' } }, { outcome: 'succeeded' }]);
+    expect(pool.repo('shop').git('ls-tree', '--name-only', 'main')).toBe('README.md\nhalf.txt\nrest.txt');
+  });
+
+  it('can cancel a task whose remote does not answer', async () => {
+    const sockets: Socket[] = [];
+    const mute = createServer((socket) => sockets.push(socket)).listen(0, '127.0.0.1');
+    await once(mute, 'listening');
+    const pool = await runningPool({ repos: { shop: { url: `git://127.0.0.1:${(mute.address() as AddressInfo).port}/shop` } } });
+    onTestFinished(() => {
+      mute.close();
+      for (const socket of sockets) socket.destroy();
+    });
+    const task = await pool.submit({ repo: 'shop' });
+    await expect.poll(() => sockets).toHaveLength(1);
+    await task.cancel();
+    await expect.poll(() => pool.load(), { timeout: 50_000 }).toBe(0);
+    expect(outcomesOf(await task.result())).toEqual(['cancelled']);
   });
 
   it('records neither success nor a spent attempt when a worker is stopped gracefully', async () => {

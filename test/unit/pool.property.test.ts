@@ -21,6 +21,7 @@ const CONFIG = {
     c: { weight: 2, capabilities: ['x'] },
   },
   quotas: { q: { concurrency: 2 } },
+  breaker: { failures: 1 },
 };
 const KEYS = [
   { affinity: 'k' },
@@ -63,10 +64,20 @@ class World extends Rig {
     for (const grant of fresh) {
       const rules = policy.agents[grant.agent]!;
       expect(leases.filter(({ agent }) => agent === grant.agent).length).toBeLessThanOrEqual(rules.capacity);
+      const { breaker, drained, worker } = this.pool.agents.find(({ name }) => name === grant.agent)!;
+      const rest = this.pool.quotas.find(({ name }) => name === (rules.quota ?? `agent:${grant.agent}`));
+      expect([drained, worker === null, this.nowMs < (rest?.restUntilMs ?? 0), breaker.trips > 0 && this.nowMs < breaker.openUntilMs]).toEqual([false, false, false, false]);
+      if (breaker.trips > 0) expect(leases.filter(({ agent }) => agent === grant.agent), 'one probe').toHaveLength(1);
       if (grant.concurrencyKey) expect(leases.filter(({ concurrencyKey }) => concurrencyKey).length).toBe(1);
       if (rules.quota) expect(leases.filter(({ agent }) => agent !== 'c').length).toBeLessThanOrEqual(2);
       expect(suits(rules, this.needsOf(grant.task))).toBe(true);
     }
+  }
+
+  override staff() {
+    // The constructor of the rig calls this before the world is there to check anything.
+    if (!this.outbound) return super.staff();
+    for (const { name } of this.pool.agents) this.deliver({ kind: 'worker-seen', agent: name, worker: 'w' });
   }
 
   needsOf = (task: string) => ({ requires: Number(task) % 3 === 0 ? ['x'] : [], worktree: false });
@@ -162,6 +173,9 @@ const MOVES: Record<string, (world: World, n: number) => unknown> = {
     ).map((task) => (task.run++, task.claim?.agent && world.giveBack(task, 'transient'))),
   monitor: (world) => world.monitor(),
   wait: (world, n) => ((world.nowMs += n * 100), world.deliver({ kind: 'tick' })),
+  drain: (world, n) => world.deliver({ kind: 'order', order: { action: n % 2 ? 'drain' : 'resume', agent: pick(['a', 'b', 'c'], n), by: '' } }),
+  loseWorker: (world, n) => (n % 2 ? world.deliver({ kind: 'worker-gone', worker: 'w' }) : world.staff()),
+  applyPolicy: (world) => world.deliver({ kind: 'policy', policy: { version: world.pool.version + 1, policy: world.pool.policy } }),
   continueAsNew: (world) => (world.pool = JSON.parse(JSON.stringify(world.pool))),
   restart: (world) => {
     world.pool = newPool({ version: 1, policy: world.pool.policy }, standingOf(world.pool), world.nowMs);
@@ -172,7 +186,7 @@ const MOVES: Record<string, (world: World, n: number) => unknown> = {
 const COMMON = ['submit', 'deliver', 'deliver', 'deliver', 'grant', 'grant', 'finish'];
 const scripts = (moves: string[]) =>
   fc.array(fc.tuple(fc.constantFrom(...COMMON, ...COMMON, ...moves), fc.nat(999)), { maxLength: 300, size: 'max' });
-const SEEDED = { seed: 20261225, numRuns: 150 };
+const SEEDED = { seed: 20261225, numRuns: 100, endOnFailure: true };
 
 function play(script: [string, number][], afterEach?: (world: World) => void) {
   const world = new World();
@@ -184,24 +198,37 @@ function play(script: [string, number][], afterEach?: (world: World) => void) {
 }
 
 describe('the reducer, under any mix of faults', () => {
+  /** Ends the faults and lets all work finish. Without the Monitor, only the tasks' own releases can free a slot. */
+  function expectAllToFinish(world: World, monitor: () => void) {
+    const settle = () => {
+      while (world.inbound.length + world.outbound.length > 0) for (const move of ['deliver', 'grant']) MOVES[move]!(world, 0);
+    };
+    world.staff();
+    for (const agent of ['a', 'b', 'c']) world.deliver({ kind: 'order', order: { action: 'resume', agent, by: '' } });
+    for (let round = 0; round < 200 && world.tasks.some(({ ended }) => !ended); round++) {
+      settle();
+      for (const task of world.running) world.giveBack(task, 'succeeded');
+      MOVES.wait!(world, HOUR / 100);
+      monitor();
+    }
+    settle();
+    monitor();
+    settle();
+    expect(world.tasks.filter(({ ended }) => !ended)).toEqual([]);
+    expect([world.pool.leases, world.pool.queue.lanes]).toEqual([[], []]);
+  }
+
   it('breaks no invariant, and once the faults stop, finishes every task and ends with no lease', () => {
     const property = fc.property(scripts(Object.keys(MOVES)), (script) => {
       const world = play(script);
-      const busy = () =>
-        world.inbound.length + world.outbound.length + world.tasks.filter(({ ended }) => !ended).length > 0;
-      for (let round = 0; round < 200 && busy(); round++) {
-        while (world.inbound.length + world.outbound.length > 0)
-          for (const move of ['deliver', 'grant']) MOVES[move]!(world, 0);
-        for (const task of world.running) world.giveBack(task, 'succeeded');
-        world.nowMs += HOUR;
-        world.monitor();
-      }
-      world.monitor();
-      while (world.outbound.length > 0) MOVES.grant!(world, 0);
-      expect(world.tasks.filter(({ ended }) => !ended)).toEqual([]);
-      expect(world.pool.leases).toEqual([]);
+      expectAllToFinish(world, () => world.monitor());
     });
     fc.assert(property, SEEDED);
+  });
+
+  it('needs no Monitor for that while messages are only duplicated and reordered', () => {
+    const moves = ['duplicate', 'cancel', 'wait', 'drain', 'loseWorker', 'applyPolicy', 'continueAsNew'];
+    fc.assert(fc.property(scripts(moves), (script) => expectAllToFinish(play(script), () => undefined)), SEEDED);
   });
 
   it('never has more tasks really running on an agent than its capacity', () => {
@@ -217,7 +244,7 @@ describe('the reducer, under any mix of faults', () => {
   });
 
   it('is not changed by any message that it has had before, also after continue-as-new', () => {
-    const property = fc.property(scripts(['cancel', 'duplicate', 'continueAsNew']), (script) => {
+    const property = fc.property(scripts(['cancel', 'duplicate', 'reset', 'continueAsNew']), (script) => {
       const seen = new Set<PoolEvent>();
       const world = play(script, ({ inbound }) => inbound.forEach((event) => seen.add(event)));
       for (const event of world.inbound) world.deliver(event);

@@ -8,7 +8,7 @@ import { PRIORITIES, type Ticket } from '../../core/ticket.js';
 import { initialSummary } from '../../core/view.js';
 import { Rig, ticketOf } from './rig.js';
 
-const SEEDED = { seed: 20261225, numRuns: 60 };
+const SEEDED = { seed: 20261225, endOnFailure: true, numRuns: 60 };
 
 /** Ends whatever runs, again and again. Returns the tasks in the order in which they then started. */
 function drainAll(rig: Rig) {

@@ -65,6 +65,10 @@ describe('what follows an attempt', () => {
     ).toEqual([1000, 'reroute', 'reroute', 'reroute', 'done', 'attempts_exhausted']);
   });
 
+  it('is a backoff when an agent is unavailable twice in a row, as there may be no other', () => {
+    expect(sequels(exact(), [attemptOf('unavailable'), attemptOf('unavailable')])).toEqual(['reroute', 2000]);
+  });
+
   it('is an escalation at once after a permanent error', () => {
     expect(sequels({}, [attemptOf('permanent')])).toEqual(['exit_1']);
   });

@@ -7,7 +7,7 @@ import { nextWakeMs } from '../../core/pool/routing.js';
 import { STRATEGY_NAMES } from '../../core/ticket.js';
 import { Rig } from './rig.js';
 
-const SEEDED = { seed: 20261225, numRuns: 40 };
+const SEEDED = { seed: 20261225, endOnFailure: true, numRuns: 40 };
 const NAMES = 'abcdefgh';
 const weightsOf = (min = 1) =>
   fc.array(fc.integer({ min, max: 9 }), { minLength: 2, maxLength: 6 }).filter((all) => all.some(Boolean));

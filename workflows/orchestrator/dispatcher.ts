@@ -6,12 +6,17 @@ import { MEMO_KEY, type PoolMemo } from '../../core/protocol.js';
 import type { Trail } from '../trail.js';
 import type { Outbox } from './outbox.js';
 
+/** When the Monitor last looked and the next sweep is due. It is carried, or a run shorter than the wait would never get there. */
+export interface Due {
+  roundAtMs: number;
+  sweepAtMs: number;
+}
+
 /** Feeds events to the reducer and hands each effect to whatever carries it out. It never waits. */
 export class Dispatcher {
   /** Counters by which a duty can wait for the next event or tick. */
   events = 0;
   ticks = 0;
-  sweepWanted = false;
 
   constructor(
     readonly name: string,
@@ -21,6 +26,7 @@ export class Dispatcher {
     readonly outbox: Outbox,
     /** Alerts that the notifiers have not taken yet. */
     readonly alerts: Alert[],
+    readonly due: Due,
   ) {}
 
   apply(event: PoolEvent): void {
@@ -33,7 +39,7 @@ export class Dispatcher {
     }
     if (event.kind !== 'policy') return;
     this.publishPolicy();
-    this.sweepWanted = true;
+    this.due.sweepAtMs = 0;
   }
 
   publishPolicy(): void {

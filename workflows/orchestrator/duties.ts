@@ -31,11 +31,11 @@ export function startDuties(dispatcher: Dispatcher): Promise<unknown> {
 }
 
 async function monitor(dispatcher: Dispatcher): Promise<never> {
-  const { pool } = dispatcher;
+  const { pool, due } = dispatcher;
   const busy = (): boolean => pool.leases.length > 0 || pool.queue.lanes.length > 0;
   for (;;) {
     const intervalMs = toMs(pool.policy.monitor.interval);
-    await sleep(intervalMs, { summary: 'Next round of the Monitor' });
+    await sleep(Math.max(1, due.roundAtMs + intervalMs - Date.now()), { summary: 'Next round of the Monitor' });
     if (!busy()) await condition(busy, intervalMs * (SLOW - 1), { summary: 'Next round of the Monitor, when idle' });
 
     const workers = new Map(
@@ -47,24 +47,26 @@ async function monitor(dispatcher: Dispatcher): Promise<never> {
     for (const worker of found.silent) dispatcher.apply({ kind: 'worker-gone', worker });
     dispatcher.apply({ kind: 'tick' });
     // The holder of a dead lease may have been reset, and be waiting for a grant that it will not get otherwise.
-    if (found.dead.length > 0) dispatcher.sweepWanted = true;
+    if (found.dead.length > 0) due.sweepAtMs = 0;
+    due.roundAtMs = Date.now();
   }
 }
 
 /** Reads the tasks' own claims: all of them in a rebuild, and otherwise the tickets that were cut or lost. */
 async function survey(dispatcher: Dispatcher): Promise<never> {
-  const { pool } = dispatcher;
-  for (let wasCut = false; ;) {
-    const intervalMs = toMs(pool.policy.monitor.interval);
-    const due = (): boolean => pool.rebuilding || dispatcher.sweepWanted || needsRefill(pool.queue);
-    // A ticket that was cut during the last sweep may not have been in the visibility index yet.
-    if (!due()) await condition(due, wasCut ? intervalMs : intervalMs * SLOW, { summary: 'Next sweep' });
+  const { pool, due } = dispatcher;
+  for (;;) {
+    const urgent = (): boolean => pool.rebuilding || due.sweepAtMs === 0 || needsRefill(pool.queue);
+    if (!urgent() && due.sweepAtMs > Date.now()) await condition(urgent, due.sweepAtMs - Date.now(), { summary: 'Next sweep' });
 
-    dispatcher.sweepWanted = false;
+    // A wish that comes while this sweep is under way sets it back to 0, and gets a sweep of its own.
+    due.sweepAtMs = 1;
     const exact = pool.rebuilding;
     const roles = poolRoles(exact ? 'Monitor: read back leases' : 'Monitor: sweep for waiting tasks');
     const found = await roles.survey({ exact, routing: pool.policy.routing });
-    wasCut = exact || pool.queue.lanes.some(({ cutAtRank }) => cutAtRank !== null);
+    // A ticket that was cut during this sweep may not have been in the visibility index yet.
+    const again = exact || pool.queue.lanes.some(({ cutAtRank }) => cutAtRank !== null && found.cuts.length === 0);
+    if (due.sweepAtMs !== 0) due.sweepAtMs = Date.now() + toMs(pool.policy.monitor.interval) * (again ? 1 : SLOW);
     dispatcher.apply({ kind: 'survey', survey: found });
     if (needsRefill(pool.queue)) await sleep('250ms', { summary: 'Pause between sweeps' });
   }

@@ -21,7 +21,7 @@ import { newPool, type PoolState } from '../../core/pool/state.js';
 import { type PolicyProposal, QUERY, UPDATE } from '../../core/protocol.js';
 import { Trail, type TrailState } from '../trail.js';
 import { fleetDetails } from './details.js';
-import { Dispatcher } from './dispatcher.js';
+import { Dispatcher, type Due } from './dispatcher.js';
 import { poolRoles, startDuties } from './duties.js';
 import { listen } from './inbox.js';
 import { type Errand, Outbox } from './outbox.js';
@@ -30,7 +30,7 @@ import { type Errand, Outbox } from './outbox.js';
 export interface Carried {
   format: 1;
   /** Null when the state cannot be trusted, and has to be read back from the ledger and the tasks. */
-  known: { epoch: string; runs: number; pool: PoolState; trail: TrailState } | null;
+  known: { epoch: string; runs: number; pool: PoolState; trail: TrailState; due: Due } | null;
   outbox: Errand[];
   alerts: Alert[];
 }
@@ -49,7 +49,8 @@ export async function orchestrator(input?: Carried): Promise<never> {
   listen((event) => onEvent(event), outbox, trail);
 
   const { epoch, runs, pool } = carried.known ?? (await restore());
-  const dispatcher = new Dispatcher(name, epoch, pool, trail, outbox, carried.alerts);
+  const due = carried.known?.due ?? { roundAtMs: Date.now(), sweepAtMs: 0 };
+  const dispatcher = new Dispatcher(name, epoch, pool, trail, outbox, carried.alerts, due);
   onEvent = (event) => dispatcher.apply(event);
   for (const event of early) onEvent(event);
   if (!carried.known) dispatcher.publishPolicy();
@@ -72,7 +73,7 @@ export async function orchestrator(input?: Carried): Promise<never> {
     return continueAsNew<typeof orchestrator>({ format: 1, known: null, outbox: errands, alerts });
   }
   const unsaved = trail.state.unsaved.slice(-MAX_CARRIED_NOTES);
-  const known = { epoch, runs: runs + 1, pool, trail: { ...trail.state, unsaved } };
+  const known = { epoch, runs: runs + 1, pool, due, trail: { ...trail.state, unsaved } };
   return continueAsNew<typeof orchestrator>({ format: 1, known, outbox: outbox.waiting, alerts });
 }
 

@@ -31,9 +31,9 @@ export interface Ended extends Omit<Stint, 'workerStopping'> {
 }
 
 /** An activity that is cancelled between two tries gives no answer. What the worker reported on the way is all there is. */
-export function afterInterruption(run: TaskRun, { grant }: Assignment): Ended {
-  const attempts = run.record.view.attempts.filter(({ key }) => key.startsWith(`${grant.serial}-`));
-  run.unfinished = [...attempts.map(({ key }) => key).toReversed(), ...run.unfinished];
+export function afterInterruption({ view }: TaskRecord, { grant }: Assignment): Ended {
+  const attempts = view.attempts.filter(({ key }) => key.startsWith(`${grant.serial}-`));
+  view.unfinished = [...attempts.map(({ key }) => key).toReversed(), ...view.unfinished];
   return { ...NO_PROGRESS, attempts, result: null, workerLost: false };
 }
 
@@ -72,8 +72,8 @@ export function account(run: TaskRun, { attempts, running, work, result }: Ended
   }
   view.spend = run.tally.spend;
   view.work = work ?? view.work;
-  if (work) run.unfinished = [];
-  if (running) run.unfinished = [running.key, ...run.unfinished];
+  if (work) view.unfinished = [];
+  if (running) view.unfinished = [running.key, ...view.unfinished];
 
   const last = attempts.at(-1);
   if (last?.outcome === 'succeeded' && run.task.repo === undefined) view.result = result;

@@ -12,8 +12,8 @@ import type { TaskRun } from './run.js';
 export async function finish(run: TaskRun, status: TaskStatus): Promise<TaskView> {
   const { record } = run;
   const { view, trail } = record;
-  if (status !== 'succeeded') await compensate(run, status);
   if (status === 'cancelled') view.error = { code: 'cancelled', message: 'The task was cancelled.' };
+  if (status !== 'succeeded') await compensate(run, status);
   record.move(status, 'done', null);
   trail.note({
     role: 'orchestrator',

@@ -109,8 +109,8 @@ async function stillHolds(run: TaskRun, grant: Grant, closesAtMs: number | null)
 type Stop = 'deadline' | 'preempted';
 
 async function runAgent(run: TaskRun, grant: Grant, startByMs: number | null): Promise<Ended & { cause?: Stop }> {
-  const { record, task, advisedPlan: plan, round, feedback, tally, unfinished } = run;
-  const { generation, work, attempts } = record.view;
+  const { record, task, advisedPlan: plan, round, feedback, tally } = run;
+  const { generation, work, unfinished, attempts } = record.view;
   const previous = attempts.at(-1) ?? null;
   const assignment = { task, generation, plan, grant, round, feedback, previous, tally, startByMs, work, unfinished };
   const summary = `Implementer: ${grant.agent}${round > 1 ? `, round ${round}` : ''}`;
@@ -125,7 +125,7 @@ async function runAgent(run: TaskRun, grant: Grant, startByMs: number | null): P
         when: () => (record.slot.preemptedBy === undefined ? undefined : 'preempted'),
       }),
     );
-    if (!stint) return { ...afterInterruption(run, assignment), cause };
+    if (!stint) return { ...afterInterruption(record, assignment), cause };
     const why =
       cause === 'deadline' ? 'It was stopped at its deadline.' : `It gave its slot to ${record.slot.preemptedBy}.`;
     const explained = (attempt: Attempt): Attempt =>

@@ -36,8 +36,6 @@ export class TaskRun {
   notes: string[] = [];
   only: string | undefined;
   avoid: string[] = [];
-  /** Keys of attempts that were lost with their workers, newest first. */
-  unfinished: string[] = [];
   /** The rules under which the present work was tested and reviewed. */
   verifiedUnder: CodePlan | null = null;
   /** Until a person has seen how it was resolved. */

@@ -9,6 +9,8 @@ import { Secrets } from '../secrets.js';
 import { Semaphore } from '../semaphore.js';
 import { fieldsOf, git, type GitOptions, type GitResult } from './git.js';
 
+const REMOTE = { stallMs: 60_000 };
+
 export interface Merge {
   tree: string;
   /** Where it can, `tree` has conflict markers in these files. A deleted or binary file has just one side. */
@@ -68,8 +70,7 @@ export class Clone {
 
   private async fetch(refspec: string): Promise<void> {
     const args = [
-      'fetch',
-      '--quiet',
+      'fetch', '--progress',
       '--no-tags',
       '--update-shallow',
       '--no-write-fetch-head',
@@ -77,12 +78,12 @@ export class Clone {
       this.url,
       refspec,
     ];
-    await this.fetches.run(() => this.run(args));
+    await this.fetches.run(() => this.run(args, REMOTE));
   }
 
   /** The remote's refs under a name, with their commits. */
   async remoteRefs(pattern: string): Promise<Map<string, string>> {
-    const lines = (await this.read(['ls-remote', '--refs', this.url, pattern])).split('\n').filter(Boolean);
+    const lines = (await this.read(['ls-remote', '--refs', this.url, pattern], REMOTE)).split('\n').filter(Boolean);
     return new Map(lines.map((line) => [line.slice(line.indexOf('\t') + 1), line.slice(0, line.indexOf('\t'))]));
   }
 
@@ -102,11 +103,11 @@ export class Clone {
   }
 
   /** Lets other machines reach the work. If the remote will not have it, this machine still does. */
-  async share(task: string, { commit, key }: Work): Promise<void> {
-    if (!this.shares) return;
-    await this.run(['push', '--quiet', '--force', this.url, `${commit}:${this.refOf(task, key)}`]).catch(
-      () => undefined,
-    );
+  async share(task: string, { commit, key }: Work): Promise<boolean> {
+    if (!this.shares) return true;
+    const args = ['push', '--progress', '--force', this.url, `${commit}:${this.refOf(task, key)}`];
+    const push = (): Promise<boolean> => this.run(args, REMOTE).then(() => true, () => false);
+    return (await push()) || push();
   }
 
   /** The last checkpoint of an attempt, made here or on another machine. */
@@ -175,7 +176,7 @@ export class Clone {
     const shared = this.shares ? [...(await this.remoteRefs(all)).keys()] : [];
     if (shared.length > 0) {
       if (!delivered) await this.fetch(`+${all}:${all}`);
-      await this.run(['push', '--quiet', '--delete', this.url, ...shared]);
+      await this.run(['push', '--quiet', '--delete', this.url, ...shared], REMOTE);
     }
     if (!delivered) return;
     const deletions = await this.run(['for-each-ref', '--format=delete %(refname)', all]);

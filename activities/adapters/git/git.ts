@@ -15,6 +15,8 @@ export interface GitOptions {
   allow?: readonly number[];
   /** Output past this is dropped, and `truncated` is set. */
   maxBytes?: number;
+  /** For a command that talks to a remote: it is ended after this long without a word. */
+  stallMs?: number;
 }
 
 export interface GitResult {
@@ -26,6 +28,7 @@ export interface GitResult {
 
 /** Set when Yardmaster is started from a git hook, where they would point every command at the wrong repository. */
 const LOCATING = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|NAMESPACE|PREFIX)$/;
+const PROGRESS = /^.*(\r|, done\.\s*\n)/gm;
 const IDENTITY = {
   GIT_AUTHOR_NAME: 'Yardmaster',
   GIT_AUTHOR_EMAIL: 'yardmaster@localhost',
@@ -41,11 +44,11 @@ const SETTINGS = [
 ];
 
 /**
- * Runs git with the worker's own credentials. It is detached and never cancelled: git that is killed halfway leaves
+ * Runs git with the worker's own credentials. It is detached, and left to finish: git that is killed halfway leaves
  * lock files behind, perhaps in the user's repository.
  */
 export async function git(args: readonly string[], options: GitOptions): Promise<GitResult> {
-  const { cwd, stdin, allow = [], maxBytes = 256 * 2 ** 20 } = options;
+  const { cwd, stdin, stallMs, allow = [], maxBytes = 256 * 2 ** 20 } = options;
   const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !LOCATING.test(name)));
   const env = { ...IDENTITY, ...inherited, GIT_TERMINAL_PROMPT: '0', LC_ALL: 'C', ...options.env };
   const settings = SETTINGS.flatMap((setting) => ['-c', setting]);
@@ -58,12 +61,21 @@ export async function git(args: readonly string[], options: GitOptions): Promise
     bytes += chunk.length;
   });
   child.stderr.setEncoding('utf8').on('data', (text: string) => (stderr = tail(stderr + text, 4000)));
+  let stalled = false;
+  const giveUp = (): void => {
+    stalled = true;
+    // The whole group, with ssh or the HTTP helper. On SIGTERM git removes its lock files.
+    if (child.pid !== undefined && child.exitCode === null) process.kill(-child.pid, 'SIGTERM');
+  };
+  const watchdog = stallMs === undefined ? undefined : setTimeout(giveUp, stallMs);
+  for (const stream of [child.stdout, child.stderr]) stream.on('data', () => watchdog?.refresh());
+  child.once('exit', () => clearTimeout(watchdog)).once('error', () => clearTimeout(watchdog));
   child.stdin.on('error', () => undefined).end(stdin);
   const [code]: (number | null)[] = await once(child, 'close').catch((error: unknown) => {
     throw new YardError('git_failed', `Cannot run git in ${cwd}: ${messageOf(error)}`);
   });
 
-  stderr = withoutCredentials(stderr).trim();
+  stderr = stalled ? 'the remote stopped answering' : withoutCredentials(stderr.replace(PROGRESS, '')).trim();
   if (typeof code !== 'number' || (code !== 0 && !allow.includes(code))) {
     throw new YardError('git_failed', `git ${args.find((arg) => /^[a-z][a-z-]*$/.test(arg))} failed: ${stderr}`);
   }

@@ -74,22 +74,22 @@ export class Worktree {
   }
 
   /** Commits the files as they are, while the agent runs or after it, as one commit on the base. */
-  save({ task, key, base, message }: Owner): Promise<{ work: Work; changed: boolean }> {
+  save({ task, key, base, message }: Owner): Promise<Work> {
     return this.saves.run(async () => {
       await this.openNestedRepositories();
       await this.run(['add', '--all']);
       const tree = (await this.run(['write-tree'])).stdout.trim();
-      if (this.saved?.tree === tree) return { work: this.saved.work, changed: false };
+      if (this.saved?.tree === tree) return this.saved.work;
       const work = await this.clone.keep(task, { commit: await this.clone.commit(tree, [base], message), base, key });
       this.saved = { tree, work };
-      return { work, changed: true };
+      return work;
     });
   }
 
   /** Saves what an attempt left when its worker died. */
   async salvage(owner: Owner): Promise<Work> {
     await rm(join(this.dir, 'index.lock'), { force: true });
-    return (await this.save(owner)).work;
+    return this.save(owner);
   }
 
   private async untracked(...options: string[]): Promise<string[]> {
