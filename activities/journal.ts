@@ -53,7 +53,11 @@ export async function reportDeadWorkers(machine: Machine, client: Client): Promi
 
     await endTree({ hasTag: (tag) => tag.startsWith(`${entry.worker}/`) }, 0);
     const running = entry.progress?.running;
-    if (running) running.seenAtMs = Math.max(running.seenAtMs, Math.round((await stat(file).catch(() => undefined))?.mtimeMs ?? 0));
+    if (running)
+      running.seenAtMs = Math.max(
+        running.seenAtMs,
+        Math.round((await stat(file).catch(() => undefined))?.mtimeMs ?? 0),
+      );
     const failure = ApplicationFailure.create({
       type: FAILURE.workerLost,
       message: `Worker ${entry.worker} died.`,

@@ -8,7 +8,7 @@ import { PRIORITIES, STRATEGY_NAMES } from '../dist/core/ticket.js';
 
 const AGENTS = 200;
 const SIZES = [1000, 10_000];
-const DECISIONS = 600;
+const DECISIONS = 400;
 const REPEATS = 5;
 
 const anyTicket = (index) => ({ priority: PRIORITIES[1 + (index % 3)], affinity: `key-${index}` });

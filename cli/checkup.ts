@@ -96,7 +96,10 @@ async function checkAgent(settings: AgentSettings, secrets: Secrets): Promise<Ve
 
 async function checkRepo({ url, branch, checks, env }: RepoSettings, secrets: Secrets): Promise<Verdict> {
   secrets.resolveAll(env);
-  const { stdout } = await git(['ls-remote', secrets.resolve(url), `refs/heads/${branch}`], { cwd: '/', stallMs: 15_000 });
+  const { stdout } = await git(['ls-remote', secrets.resolve(url), `refs/heads/${branch}`], {
+    cwd: '/',
+    stallMs: 15_000,
+  });
   const where = withoutCredentials(url);
   if (stdout === '') return ['fail', `${where} has no branch ${branch}; commit to it, or set the repository's branch`];
   return checks.length === 0

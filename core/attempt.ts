@@ -117,7 +117,8 @@ export function sequelOf(attempt: Attempt, before: Tally, plan: Plan, seed: stri
 
   const backoff = Math.max(backoffMs(plan.retry, tally.failures, seed), attempt.retryAfterMs ?? 0);
   // An unavailable agent is left at once for another. If that ends the same way, there may be no other, so it waits.
-  const delayMs = attempt.outcome === 'transient' || (tally.repeated.times > 1 && error.code !== WORKER_LOST) ? backoff : 0;
+  const delayMs =
+    attempt.outcome === 'transient' || (tally.repeated.times > 1 && error.code !== WORKER_LOST) ? backoff : 0;
   if (tally.elapsedMs + delayMs > toMs(plan.retry.maxElapsed)) {
     const spent = formatMs(tally.elapsedMs);
     return escalate('retry_time_exhausted', `After ${spent}, another try would pass retry.maxElapsed.`);

@@ -23,7 +23,9 @@ export function requestFor(assignment: Assignment, { pool, attempt, resumed, war
     payload: task.payload ?? null,
     attempt,
     agent: grant.agent,
-    idempotencyKey: [pool, task.id, generation > 1 && `generation-${generation}`, round > 1 && `round-${round}`].filter(Boolean).join('/'),
+    idempotencyKey: [pool, task.id, generation > 1 && `generation-${generation}`, round > 1 && `round-${round}`]
+      .filter(Boolean)
+      .join('/'),
     plan: {
       title: titleOf(task),
       url: task.url ?? null,

@@ -80,8 +80,7 @@ async function inWorkspace(spec: AttemptSpec, secrets: Secrets, end: AttemptEnd)
   try {
     await createWorkspace(machine, scratch);
     seat = await spec.batches.seat(assignment, scratch);
-    const checkout =
-      plan.repo && (await checkOut(machine, assignment, plan.repo, running.key, { ...context, seat }));
+    const checkout = plan.repo && (await checkOut(machine, assignment, plan.repo, running.key, { ...context, seat }));
     const { pool } = machine.config;
     const request = requestFor(assignment, {
       pool,

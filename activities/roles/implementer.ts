@@ -90,7 +90,8 @@ export function createImplementer(machine: Machine, settings: AgentSettings): Im
     if (sequel.kind === 'back-off') attempt.nextDelayMs = sequel.delayMs;
     const progress: Progress = { attempts: [...before.attempts, attempt], running: null, work: work ?? before.work };
 
-    const mayRetryHere = outcome === 'transient' && !grant.oneAttempt && plan.idempotent && !context.cancellationSignal.aborted;
+    const mayRetryHere =
+      outcome === 'transient' && !grant.oneAttempt && plan.idempotent && !context.cancellationSignal.aborted;
     if (
       sequel.kind !== 'back-off' ||
       sequel.delayMs > Math.min(toMs(plan.retry.holdSlot), startByMs - Date.now()) ||

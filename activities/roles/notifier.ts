@@ -46,9 +46,12 @@ export function createNotifier(
     const failures = new Set<string>();
     for (const alert of alerts) {
       const key = `${notifier} ${alert.id}`;
-      const delivery = underWay.get(key) ?? deliver(settings, notifier, alert, secrets).finally(() => underWay.delete(key));
+      const delivery =
+        underWay.get(key) ?? deliver(settings, notifier, alert, secrets).finally(() => underWay.delete(key));
       underWay.set(key, delivery);
-      await delivery.catch((error: unknown) => failures.add(`notify.${index} (${settings.kind}) failed: ${secrets.mask(rootMessageOf(error))}`));
+      await delivery.catch((error: unknown) =>
+        failures.add(`notify.${index} (${settings.kind}) failed: ${secrets.mask(rootMessageOf(error))}`),
+      );
     }
     return [...failures];
   }

@@ -89,7 +89,9 @@ export function createPlanner(ledger: Ledger): Planner {
       }
       const { attempts, spend, work, unfinished } = claim.view;
       const view =
-        generation > 1 ? { ...fresh, attempts, spend, work, unfinished, scheduledAt: null, status: 'queued' as const } : fresh;
+        generation > 1
+          ? { ...fresh, attempts, spend, work, unfinished, scheduledAt: null, status: 'queued' as const }
+          : fresh;
       return {
         kind: 'admitted',
         view,

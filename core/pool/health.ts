@@ -13,6 +13,8 @@ export interface Obstacle {
   untilMs?: number;
 }
 
+const FULL: Obstacle = { kind: 'full', message: 'full' };
+
 export const dateOf = (nowMs: number): string => isoTime(nowMs).slice(0, 10);
 
 export function spentToday(pool: PoolState, nowMs: number): Spend {
@@ -37,7 +39,7 @@ export function agentObstacles(pool: PoolState, nowMs: number): (member: Member)
   );
   const quotas = new Map(restingOrMetered.map((quota) => [quota.name, quota]));
   const running = new Map<string | undefined, number>();
-  for (const { agent } of pool.leases) {
+  for (const { agent } of Object.keys(policy.quotas).length > 0 ? pool.leases : []) {
     const quota = policy.agents[agent]?.quota;
     running.set(quota, (running.get(quota) ?? 0) + 1);
   }
@@ -68,7 +70,7 @@ export function agentObstacles(pool: PoolState, nowMs: number): (member: Member)
         untilMs: startAtMs,
       };
     }
-    if (load >= rules.capacity) return { kind: 'full', message: 'full' };
+    if (load >= rules.capacity) return FULL;
     const atLimit = (running.get(rules.quota) ?? 0) >= (caps?.concurrency ?? Infinity);
     return atLimit
       ? { kind: 'quota', message: `quota ${rules.quota} is at its limit of ${caps?.concurrency} at once` }

@@ -55,11 +55,11 @@ export const MAX_GATES = 50;
  */
 export function reduce(pool: PoolState, event: PoolEvent, nowMs: number): Effect[] {
   const effects = apply(pool, event, nowMs);
+  // Causes are looked for at each tick, and at once after anything that was worth a note, such as a breaker opening.
+  const eventful = event.kind === 'tick' || effects.some(({ kind }) => kind === 'note');
   const { grants, preemptions } = dispatch(pool, nowMs);
   for (const grant of grants) effects.push({ kind: 'grant', grant });
   for (const preemption of preemptions) effects.push({ kind: 'preempt', ...preemption });
-  // A lease that ends is the busiest event, and has something to alert about only if it failed.
-  const eventful = event.kind === 'tick' || (event.kind === 'release' && event.release.report?.outcome !== 'succeeded');
   if (eventful) for (const alert of raiseAlerts(pool, nowMs)) effects.push({ kind: 'alert', alert });
   return effects;
 }

@@ -3,7 +3,7 @@ import { entryOf } from '../json.js';
 import { type Needs, type StrategyName, suits, type Ticket } from '../ticket.js';
 import { agentObstacles, isSound, type Obstacle } from './health.js';
 import { type Hold, laneIdOf } from './queue.js';
-import { type Member, membersOf, type PoolState } from './state.js';
+import type { Member, PoolState } from './state.js';
 import { STRATEGIES } from './strategies.js';
 
 export interface Candidate extends Member {
@@ -19,9 +19,9 @@ export interface Home {
 
 /** The fleet at one moment, and the questions that routing asks of it. A grant makes it out of date. */
 export class Roster {
-  readonly all: Candidate[];
-  readonly free: Candidate[];
-  private readonly byName: Map<string, Candidate>;
+  readonly all: Candidate[] = [];
+  readonly free: Candidate[] = [];
+  private byName: Map<string, Candidate> | undefined;
   private readonly keyLoads = new Map<string, number>();
   private readonly eligibles = new Map<string, Candidate[]>();
 
@@ -29,17 +29,27 @@ export class Roster {
     private readonly pool: PoolState,
     readonly nowMs: number,
   ) {
-    const obstacleOf = agentObstacles(pool, nowMs);
-    this.all = membersOf(pool).map((member) => Object.assign(member, { obstacle: obstacleOf(member) }));
-    this.free = this.all.filter(({ obstacle }) => !obstacle);
-    this.byName = new Map(this.all.map((candidate) => [candidate.state.name, candidate]));
-    for (const { concurrencyKey: key } of pool.leases) {
+    // Load is counted from the leases every time, so it cannot drift.
+    const loads = new Map<string, number>();
+    for (const { agent, concurrencyKey: key } of pool.leases) {
+      loads.set(agent, (loads.get(agent) ?? 0) + 1);
       if (key !== undefined) this.keyLoads.set(key, (this.keyLoads.get(key) ?? 0) + 1);
+    }
+    const obstacleOf = agentObstacles(pool, nowMs);
+    for (const state of pool.agents) {
+      const rules = pool.policy.agents[state.name];
+      if (!rules) continue;
+      const candidate: Candidate = { state, rules, load: loads.get(state.name) ?? 0, obstacle: undefined };
+      candidate.obstacle = obstacleOf(candidate);
+      this.all.push(candidate);
+      if (!candidate.obstacle) this.free.push(candidate);
     }
   }
 
   named(name: string | undefined): Candidate | undefined {
-    return name === undefined ? undefined : this.byName.get(name);
+    if (name === undefined) return undefined;
+    this.byName ??= new Map(this.all.map((candidate) => [candidate.state.name, candidate]));
+    return this.byName.get(name);
   }
 
   strategyFor(needs: Needs): StrategyName {

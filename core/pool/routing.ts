@@ -41,11 +41,12 @@ export function dispatch(pool: PoolState, nowMs: number): { grants: Grant[]; pre
 
 /** When an agent falls out or comes back, a ticket that waits for one agent may belong to another. */
 function rehome(pool: PoolState, roster: Roster): void {
-  const sound = roster.all
-    .flatMap(({ state, rules, obstacle }) => (isSound(obstacle) ? `${state.name}*${rules.weight}` : []))
+  const unsound = roster.all
+    .filter(({ obstacle }) => !isSound(obstacle))
+    .map(({ state }) => state.name)
     .join();
-  if (sound === pool.sound) return;
-  pool.sound = sound;
+  if (unsound === pool.unsound) return;
+  pool.unsound = unsound;
   requeue(
     pool.queue,
     pool.queue.lanes.filter(({ hold }) => hold.home !== undefined),

@@ -40,8 +40,8 @@ export interface PoolState extends VersionedPolicy {
   turn: number;
   /** Where the latest affinity keys and batches went. */
   homes: { key: string; agent: string }[];
-  /** The agents that were in working order at the last decision. */
-  sound: string;
+  /** The agents that were not in working order at the last decision. */
+  unsound: string;
   today: { date: string; spend: Spend };
   gates: OpenGate[];
   /** When recent attempts failed. */
@@ -76,7 +76,7 @@ export function newPool(policy: VersionedPolicy, standing: Standing | null, nowM
     settled: [],
     turn: 0,
     homes: [],
-    sound: '',
+    unsound: '',
     today: { date: '', spend: NO_SPEND },
     gates: [],
     failuresAtMs: [],
@@ -107,14 +107,4 @@ export interface Member {
   state: AgentState;
   rules: AgentRules;
   load: number;
-}
-
-/** Load is counted from the leases every time, so it cannot drift. */
-export function membersOf(pool: PoolState): Member[] {
-  const loads = new Map<string, number>();
-  for (const { agent } of pool.leases) loads.set(agent, (loads.get(agent) ?? 0) + 1);
-  return pool.agents.flatMap((state) => {
-    const rules = pool.policy.agents[state.name];
-    return rules ? [{ state, rules, load: loads.get(state.name) ?? 0 }] : [];
-  });
 }

@@ -69,7 +69,7 @@ const persistently = <T>(request: () => Promise<T>) => vi.waitFor(request, { tim
 /** Approves what waits, as a person would in the morning, and gives each escalation one answer. */
 async function attendTo({ yard }: TestPool, tasks: (Task & { id: string })[], escalations: Map<string, string>) {
   for (const { id, idempotent } of tasks) {
-    for (let task; (task = await persistently(() => yard.task(id).wait({ timeout: '2m' }))).gate; ) {
+    for (let task; (task = await persistently(() => yard.task(id).wait({ timeout: '2m' }))).gate;) {
       const { kind, digest } = task.gate;
       const givenUp = idempotent === false || escalations.has(id);
       if (kind === 'escalation') escalations.set(id, task.error?.code ?? '');

@@ -140,7 +140,11 @@ describe('takeover', () => {
   });
 
   it('goes on from the checkpoint of a lost attempt in the next generation, which is billed its time', async () => {
-    const pool = await runningPool({ repos: { shop: { approval: 'never' } }, retry: { attempts: 1 }, escalation: { timeout: '0s' } });
+    const pool = await runningPool({
+      repos: { shop: { approval: 'never' } },
+      retry: { attempts: 1 },
+      escalation: { timeout: '0s' },
+    });
     const task = await pool.submit({ repo: 'shop' }, { sh: 'sleep 2', ...half }, rest);
     await pool.held(task);
     await pool.worker.kill();
@@ -157,7 +161,9 @@ describe('takeover', () => {
     const pool = await runningPool({ repos: { shop: { approval: 'never' } }, storage: { checkpoint: '100ms' } });
     const spoil = 'until test -f "$RECORDS/saved"; do sleep 0.02; done; touch git~1';
     const task = await pool.submit({ repo: 'shop' }, { write: half.write, sh: spoil }, rest);
-    await expect.poll(() => gitIn(pool.data('repos/shop.git'), 'log', '--all', '--format=', '--name-only')).toContain('half.txt');
+    await expect
+      .poll(() => gitIn(pool.data('repos/shop.git'), 'log', '--all', '--format=', '--name-only'))
+      .toContain('half.txt');
     pool.letGo('saved');
     expect((await task.result()).attempts).toMatchObject([{ error: { code: 'git_failed' } }, { outcome: 'succeeded' }]);
     expect(pool.repo('shop').git('ls-tree', '--name-only', 'main')).toBe('README.md\nhalf.txt\nrest.txt');
@@ -167,7 +173,9 @@ describe('takeover', () => {
     const sockets: Socket[] = [];
     const mute = createServer((socket) => sockets.push(socket)).listen(0, '127.0.0.1');
     await once(mute, 'listening');
-    const pool = await runningPool({ repos: { shop: { url: `git://127.0.0.1:${(mute.address() as AddressInfo).port}/shop` } } });
+    const pool = await runningPool({
+      repos: { shop: { url: `git://127.0.0.1:${(mute.address() as AddressInfo).port}/shop` } },
+    });
     onTestFinished(() => {
       mute.close();
       for (const socket of sockets) socket.destroy();

@@ -23,7 +23,7 @@ export function attemptOf(outcome: Attempt['outcome'], more: Partial<Attempt> = 
     key: '1-1',
     agent: 'a',
     outcome,
-    error: outcome === 'succeeded' ? null : { code: 'exit_1', message: 'It failed.' },
+    error: outcome === 'succeeded' ? null : { code: 'exit_1', message: `It was ${outcome}.` },
     startedAt: '',
     endedAt: '',
     spend: NO_SPEND,

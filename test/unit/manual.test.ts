@@ -8,7 +8,7 @@ it("the manual's table of states is the one that the code follows", () => {
     from,
     to!.match(/[\w-]+/g) ?? [],
   ]);
-  expect({ expired: [], ...Object.fromEntries(rows) }).toEqual(NEXT_STATUS);
+  expect(Object.fromEntries(rows)).toEqual(NEXT_STATUS);
 });
 
 it('each of the 14 invariants names a test that exists', () => {

@@ -66,8 +66,17 @@ class World extends Rig {
       expect(leases.filter(({ agent }) => agent === grant.agent).length).toBeLessThanOrEqual(rules.capacity);
       const { breaker, drained, worker } = this.pool.agents.find(({ name }) => name === grant.agent)!;
       const rest = this.pool.quotas.find(({ name }) => name === (rules.quota ?? `agent:${grant.agent}`));
-      expect([drained, worker === null, this.nowMs < (rest?.restUntilMs ?? 0), breaker.trips > 0 && this.nowMs < breaker.openUntilMs]).toEqual([false, false, false, false]);
-      if (breaker.trips > 0) expect(leases.filter(({ agent }) => agent === grant.agent), 'one probe').toHaveLength(1);
+      expect([
+        drained,
+        worker === null,
+        this.nowMs < (rest?.restUntilMs ?? 0),
+        breaker.trips > 0 && this.nowMs < breaker.openUntilMs,
+      ]).toEqual([false, false, false, false]);
+      if (breaker.trips > 0)
+        expect(
+          leases.filter(({ agent }) => agent === grant.agent),
+          'one probe',
+        ).toHaveLength(1);
       if (grant.concurrencyKey) expect(leases.filter(({ concurrencyKey }) => concurrencyKey).length).toBe(1);
       if (rules.quota) expect(leases.filter(({ agent }) => agent !== 'c').length).toBeLessThanOrEqual(2);
       expect(suits(rules, this.needsOf(grant.task))).toBe(true);
@@ -115,7 +124,7 @@ class World extends Rig {
     else if (serial !== task.claim?.ticket.serial)
       this.inbound.push({ kind: 'release', release: { task: task.id, serial, run } });
     else if (run !== String(task.run)) this.giveBack(task, 'transient');
-    else if (task.claim.agent === undefined) task.claim = { ...task.claim, agent };
+    else if (task.claim.agent === undefined) task.claim = { ticket: { ...task.claim.ticket, run }, agent };
     else if (task.claim.agent !== agent) this.inbound.push({ kind: 'claim', claim: task.claim });
   }
 
@@ -173,9 +182,14 @@ const MOVES: Record<string, (world: World, n: number) => unknown> = {
     ).map((task) => (task.run++, task.claim?.agent && world.giveBack(task, 'transient'))),
   monitor: (world) => world.monitor(),
   wait: (world, n) => ((world.nowMs += n * 100), world.deliver({ kind: 'tick' })),
-  drain: (world, n) => world.deliver({ kind: 'order', order: { action: n % 2 ? 'drain' : 'resume', agent: pick(['a', 'b', 'c'], n), by: '' } }),
+  drain: (world, n) =>
+    world.deliver({
+      kind: 'order',
+      order: { action: n % 2 ? 'drain' : 'resume', agent: pick(['a', 'b', 'c'], n), by: '' },
+    }),
   loseWorker: (world, n) => (n % 2 ? world.deliver({ kind: 'worker-gone', worker: 'w' }) : world.staff()),
-  applyPolicy: (world) => world.deliver({ kind: 'policy', policy: { version: world.pool.version + 1, policy: world.pool.policy } }),
+  applyPolicy: (world) =>
+    world.deliver({ kind: 'policy', policy: { version: world.pool.version + 1, policy: world.pool.policy } }),
   continueAsNew: (world) => (world.pool = JSON.parse(JSON.stringify(world.pool))),
   restart: (world) => {
     world.pool = newPool({ version: 1, policy: world.pool.policy }, standingOf(world.pool), world.nowMs);
@@ -201,7 +215,8 @@ describe('the reducer, under any mix of faults', () => {
   /** Ends the faults and lets all work finish. Without the Monitor, only the tasks' own releases can free a slot. */
   function expectAllToFinish(world: World, monitor: () => void) {
     const settle = () => {
-      while (world.inbound.length + world.outbound.length > 0) for (const move of ['deliver', 'grant']) MOVES[move]!(world, 0);
+      while (world.inbound.length + world.outbound.length > 0)
+        for (const move of ['deliver', 'grant']) MOVES[move]!(world, 0);
     };
     world.staff();
     for (const agent of ['a', 'b', 'c']) world.deliver({ kind: 'order', order: { action: 'resume', agent, by: '' } });
@@ -228,7 +243,10 @@ describe('the reducer, under any mix of faults', () => {
 
   it('needs no Monitor for that while messages are only duplicated and reordered', () => {
     const moves = ['duplicate', 'cancel', 'wait', 'drain', 'loseWorker', 'applyPolicy', 'continueAsNew'];
-    fc.assert(fc.property(scripts(moves), (script) => expectAllToFinish(play(script), () => undefined)), SEEDED);
+    fc.assert(
+      fc.property(scripts(moves), (script) => expectAllToFinish(play(script), () => undefined)),
+      SEEDED,
+    );
   });
 
   it('never has more tasks really running on an agent than its capacity', () => {
@@ -248,9 +266,14 @@ describe('the reducer, under any mix of faults', () => {
       const seen = new Set<PoolEvent>();
       const world = play(script, ({ inbound }) => inbound.forEach((event) => seen.add(event)));
       for (const event of world.inbound) world.deliver(event);
-      const before = JSON.stringify([world.pool, world.grants]);
+      // A ticket may move to the lane of what it is found to wait for. That changes nothing about it.
+      const facts = () => {
+        const tickets = world.pool.queue.lanes.flatMap((lane) => lane.tickets).toSorted((a, b) => a.serial - b.serial);
+        return JSON.parse(JSON.stringify([{ ...world.pool, queue: tickets }, world.grants]));
+      };
+      const before = facts();
       for (const event of [...seen].toReversed()) world.deliver(event);
-      expect(JSON.stringify([world.pool, world.grants])).toBe(before);
+      expect(facts()).toEqual(before);
     });
     fc.assert(property, SEEDED);
   });

@@ -118,7 +118,7 @@ describe('the pool', () => {
     const yard = new Rig({ agents: { a: {}, b: {} }, monitor: { retryStorm: 4 } });
     for (let round = 0; round < 2; round++) {
       for (const task of ['x', 'y', 'z']) yard.run(task + round, { outcome: 'transient', failures: 2 });
-      yard.pass(10 * MINUTE);
+      for (const ms of [1000, 1000, 10 * MINUTE]) yard.pass(ms);
     }
     yard.ask('slow');
     yard.send({ kind: 'worker-gone', worker: 'w' });

@@ -57,7 +57,8 @@ async function survey(dispatcher: Dispatcher): Promise<never> {
   const { pool, due } = dispatcher;
   for (;;) {
     const urgent = (): boolean => pool.rebuilding || due.sweepAtMs === 0 || needsRefill(pool.queue);
-    if (!urgent() && due.sweepAtMs > Date.now()) await condition(urgent, due.sweepAtMs - Date.now(), { summary: 'Next sweep' });
+    if (!urgent() && due.sweepAtMs > Date.now())
+      await condition(urgent, due.sweepAtMs - Date.now(), { summary: 'Next sweep' });
 
     // A wish that comes while this sweep is under way sets it back to 0, and gets a sweep of its own.
     due.sweepAtMs = 1;

@@ -37,7 +37,7 @@ export function listenForReschedule(record: TaskRecord): void {
 
   const description =
     'Move the start of a task that waits. Send { "scheduledAt": "now" or a time } or { "delay": "2h" }.';
-  setHandler(defineSignal<[unknown]>(SIGNAL.reschedule), async (message) => void (await reschedule(message)), {
+  setHandler(defineSignal<[unknown]>(SIGNAL.reschedule), (message) => reschedule(message).then(() => undefined), {
     description,
   });
   setHandler(

@@ -70,7 +70,8 @@ export class Clone {
 
   private async fetch(refspec: string): Promise<void> {
     const args = [
-      'fetch', '--progress',
+      'fetch',
+      '--progress',
       '--no-tags',
       '--update-shallow',
       '--no-write-fetch-head',
@@ -106,7 +107,11 @@ export class Clone {
   async share(task: string, { commit, key }: Work): Promise<boolean> {
     if (!this.shares) return true;
     const args = ['push', '--progress', '--force', this.url, `${commit}:${this.refOf(task, key)}`];
-    const push = (): Promise<boolean> => this.run(args, REMOTE).then(() => true, () => false);
+    const push = (): Promise<boolean> =>
+      this.run(args, REMOTE).then(
+        () => true,
+        () => false,
+      );
     return (await push()) || push();
   }
 
