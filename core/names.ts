@@ -10,7 +10,10 @@ export const repoQueue = (pool: string, repo: string): string => `yardmaster.${p
 export const orchestratorId = (pool: string): string => `${pool}/orchestrator`;
 export const taskWorkflowId = (pool: string, task: string): string => `${pool}/task/${task}`;
 
-export const poolOfQueue = (queue: string): string => queue.split('.')[1] ?? '';
+/** Temporal's replayer and debugger run a history on a queue of their own, so there the workflow id has to tell. */
+export function poolOf({ taskQueue, workflowId }: { taskQueue: string; workflowId: string }): string {
+  return /^yardmaster\.([^.]+)/.exec(taskQueue)?.[1] ?? workflowId.split('/')[0] ?? '';
+}
 
 /** Undefined if the workflow id is not of the form `POOL/task/ID`. */
 export function taskOfWorkflowId(pool: string, workflowId: string): string | undefined {

@@ -1,6 +1,6 @@
 import { proxyActivities, proxyLocalActivities, workflowInfo } from '@temporalio/workflow';
 import type { AgentActivities, ControlActivities, RepoActivities } from '../activities/index.js';
-import { agentQueue, poolOfQueue, repoQueue } from '../core/names.js';
+import { agentQueue, poolOf, repoQueue } from '../core/names.js';
 import type { Chunk, Lookup } from '../core/protocol.js';
 import type { TaskView } from '../core/view.js';
 
@@ -9,7 +9,7 @@ const PROMPTLY = { scheduleToStartTimeout: '5s', startToCloseTimeout: '30s', ret
 
 /** Fetches what only a worker has: part of a log, part of a diff, or a task that Temporal has forgotten. */
 export async function lookup(request: Lookup): Promise<TaskView | Chunk | null> {
-  const pool = poolOfQueue(workflowInfo().taskQueue);
+  const pool = poolOf(workflowInfo());
   switch (request?.kind) {
     case 'task':
       return proxyLocalActivities<ControlActivities>(PROMPTLY).recallTask(request.task);

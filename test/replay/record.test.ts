@@ -2,7 +2,6 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { gzipSync } from 'node:zlib';
-import { historyToJSON } from '@temporalio/common/lib/proto-utils.js';
 import { expect, it } from 'vitest';
 import { runningPool, type TestPool } from '../support/pool.js';
 
@@ -75,8 +74,17 @@ it('records histories', async () => {
   for await (const { workflowId, runId, type } of pool.temporal.workflow.list({
     query: `WorkflowId STARTS_WITH '${pool.name}/'`,
   })) {
-    const history = await pool.temporal.workflow.getHandle(workflowId, runId).fetchHistory();
-    histories.push({ type, workflowId, history: JSON.parse(historyToJSON(history)) });
+    const shown = await pool.temporalCli(
+      'workflow',
+      'show',
+      '--workflow-id',
+      workflowId,
+      '--run-id',
+      runId,
+      '-o',
+      'json',
+    );
+    histories.push({ type, workflowId, history: shown.json() });
   }
   expect(new Set(histories.map(({ type }) => type))).toEqual(new Set(['task', 'orchestrator', 'lookup']));
 

@@ -12,7 +12,7 @@ import {
 } from '@temporalio/workflow';
 import type { PoolActivities } from '../../activities/index.js';
 import { DAY, isoTime } from '../../core/duration.js';
-import { poolOfQueue } from '../../core/names.js';
+import { poolOf } from '../../core/names.js';
 import type { Alert } from '../../core/pool/alerts.js';
 import { type Place, placeOf } from '../../core/pool/explain.js';
 import { type Fleet, fleetOf } from '../../core/pool/fleet.js';
@@ -40,7 +40,7 @@ const MAX_CARRIED_NOTES = 200;
 
 /** The one authority on routing in a pool. It never ends: it continues as new, with all of its state. */
 export async function orchestrator(input?: Carried): Promise<never> {
-  const name = poolOfQueue(workflowInfo().taskQueue);
+  const name = poolOf(workflowInfo());
   const carried: Carried = input?.format === 1 ? input : { format: 1, known: null, outbox: [], alerts: [] };
   const trail = new Trail(carried.known?.trail);
   const outbox = new Outbox(name, carried.outbox);

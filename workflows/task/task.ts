@@ -1,6 +1,6 @@
 import { ActivityFailure, CancellationScope, isCancellation, workflowInfo } from '@temporalio/workflow';
 import { rootMessageOf } from '../../core/errors.js';
-import { poolOfQueue, taskOfWorkflowId } from '../../core/names.js';
+import { poolOf, taskOfWorkflowId } from '../../core/names.js';
 import type { TaskStatus } from '../../core/status.js';
 import type { TaskView } from '../../core/view.js';
 import { admit, standIn } from './admit.js';
@@ -17,9 +17,8 @@ import { rework, verify } from './verify.js';
 
 /** One task, from submission to its end. It completes with the task's last view, whatever the final state is. */
 export async function task(input: unknown, revival?: unknown): Promise<TaskView> {
-  const { taskQueue, workflowId } = workflowInfo();
-  const pool = poolOfQueue(taskQueue);
-  const id = taskOfWorkflowId(pool, workflowId);
+  const pool = poolOf(workflowInfo());
+  const id = taskOfWorkflowId(pool, workflowInfo().workflowId);
   if (id === undefined) return standIn(pool, input);
 
   const record = new TaskRecord(pool, id);
