@@ -186,7 +186,7 @@ type GivenType = Omit<TypeRules, 'consult'> & { consult?: z.output<typeof consul
 const port = z.int().min(1).max(65_535);
 
 export const configSchema: z.ZodType<ConfigDocument> = object({
-  version: z.literal(1, 'this release reads version 1 only; a higher one needs a newer Yardmaster').default(1),
+  version: z.literal(1, 'must be the number 1, without quotes; a higher version needs a newer Yardmaster').default(1),
   pool: name.default('default'),
   dataDir: text.optional(),
   server: object({

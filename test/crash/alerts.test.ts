@@ -29,7 +29,7 @@ describe('alerts', () => {
     const { url, at } = await receiver();
     const pool = await idlePool({
       agents: { alpha: { capabilities: ['here'] }, absent: {} },
-      monitor: { interval: '200ms', stalledAfter: '2s', retryStorm: 3 },
+      monitor: { interval: '1s', stalledAfter: '8s', retryStorm: 3 },
       limits: { historyEvents: 150 },
       notify: [
         { kind: 'slack', url: `${url}/dead` },

@@ -23,24 +23,25 @@ describe('the queue', () => {
 
   it('starts a low task under endless critical work, ahead of all that came three times `ageing` after it', async () => {
     const pool = await runningPool({ routing: { ageing: '1s' } });
-    const critical = [await pool.submit({ priority: 'critical' }, { hold: 'c0' })];
-    await pool.held(critical[0]!);
-    const low = await pool.submit({ priority: 'low' });
-    while (pool.records('start', low.id).length === 0 && critical.length < 60) {
-      const next = await pool.submit({ priority: 'critical' }, { hold: `c${critical.length}` });
+    const times = new Map<string, { before: number; after: number }>();
+    const submit = async (id: string, priority: 'critical' | 'low') => {
+      const before = Date.now();
+      const task = await pool.submit({ id, priority }, priority === 'low' ? {} : { hold: id });
+      times.set(id, { before, after: Date.now() });
+      return task;
+    };
+    await pool.held(await submit('c0', 'critical'));
+    await submit('low', 'low');
+    for (let count = 1; pool.records('start', 'low').length === 0 && count < 60; count++) {
+      const next = await submit(`c${count}`, 'critical');
       await expect.poll(async () => (await pool.yard.fleet()).queued).toBe(2);
-      pool.letGo(`c${critical.push(next) - 2}`);
+      pool.letGo(`c${count - 1}`);
       await pool.held(next);
     }
-    const passers = pool
-      .records('start')
-      .map(({ id }) => id)
-      .slice(1, -2);
-    expect(pool.records('start').at(-2)?.id).toBe(low.id);
-    const boundMs = Date.parse((await low.show()).submittedAt) + 3000;
-    for (const id of passers)
-      expect(Date.parse((await pool.yard.task(id).show()).submittedAt)).toBeLessThanOrEqual(boundMs + 500);
-    expect(Date.parse((await critical.at(-1)!.show()).submittedAt)).toBeGreaterThanOrEqual(boundMs - 500);
+    const [overtaken, low, ...passers] = pool.records('start').map(({ id }) => id).toReversed();
+    expect(low).toBe('low');
+    for (const id of passers) expect(times.get(id)!.before).toBeLessThanOrEqual(times.get('low')!.after + 3000);
+    expect(times.get(overtaken!)!.after).toBeGreaterThanOrEqual(times.get('low')!.before + 3000);
   });
 
   it('preempts for critical work, and the task keeps its edits and its attempts', async () => {

@@ -13,7 +13,8 @@ const pool = sharedPool({
 
 async function agentsOf(tasks: Task[], on = pool) {
   let sequence = '';
-  for (const task of tasks) sequence += (await (await on.submit(task)).result()).agent;
+  // A workflow completes only once the orchestrator has its release.
+  for (const task of tasks) sequence += (await on.workflow((await on.submit(task)).id).result()).agent;
   return sequence;
 }
 const times = (count: number, task: Task) => Array.from({ length: count }, () => task);
