@@ -64,7 +64,7 @@ function parseCron(cron: string): Calendar[] {
       [...new Set(numbers(fields.dayOfWeek).map((day) => day % 7))],
     ];
     // In cron, a day of the month and a day of the week are alternatives. Temporal would ask for both.
-    if (dayOfMonth.length < 31 && dayOfWeek.length < 7)
+    if (!fields.dayOfMonth.isWildcard && !fields.dayOfWeek.isWildcard)
       return [
         { ...times, dayOfMonth },
         { ...times, dayOfWeek },

@@ -54,6 +54,8 @@ const claim = shape({
     ...ticketId,
     priority: oneOf(...PRIORITIES),
     sinceMs: amount,
+    orderMs: optional(amount),
+    policyVersion: optional(amount),
     deadlineMs: optional(amount),
     affinity: key,
     concurrencyKey: key,

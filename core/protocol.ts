@@ -13,6 +13,7 @@ export const SIGNAL = {
   attempt: 'attempt',
   farewell: 'farewell',
   preempt: 'preempt',
+  recall: 'recall',
   reschedule: 'reschedule',
 } as const;
 

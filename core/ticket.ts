@@ -35,6 +35,10 @@ export interface Ticket extends TicketId {
   priority: Priority;
   /** When the task first fell due. A task that returns to the queue keeps its age. */
   sinceMs: number;
+  /** Orders tasks that fell due at one instant. */
+  orderMs?: number;
+  /** The version under which its needs were worked out. */
+  policyVersion?: number;
   deadlineMs?: number;
   affinity?: string;
   concurrencyKey?: string;

@@ -29,6 +29,7 @@ const AT_ONCE = 8;
 const SILENT_AFTER_MS = 75 * SECOND;
 /** A release that is this late is not merely on its way. */
 const RELEASE_GRACE_MS = 30 * SECOND;
+const INDEX_LAG_MS = 5 * SECOND;
 const ACTIVITY_QUEUE = 2;
 
 export function createMonitor(pool: string): Monitor {
@@ -49,6 +50,7 @@ export function createMonitor(pool: string): Monitor {
     survey: ({ exact, routing }) =>
       heartbeating(async (signal) => {
         const client = getClient();
+        const asOfMs = Date.now() - INDEX_LAG_MS;
         const sightings = new Map<string, Sighting | undefined>();
         // A task can be too new for the index and yet hold a lease. By the second pass it is there.
         for (let pass = 0; pass < (exact ? 2 : 1); pass++) {
@@ -62,6 +64,7 @@ export function createMonitor(pool: string): Monitor {
           [...sightings.values()].filter((sighting) => sighting !== undefined),
           routing,
           exact,
+          asOfMs,
         );
       }),
   };

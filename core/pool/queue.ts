@@ -22,6 +22,8 @@ export interface Waiting extends Ticket {
 export interface Hold {
   key?: string;
   home?: string;
+  /** The wait for `home` ends after `routing.spillAfter`. */
+  spills?: boolean;
 }
 
 export interface Lane {
@@ -58,8 +60,11 @@ export function rankOf({ sinceMs, priority, deadlineMs }: Ticket, { order, agein
   return jump + (order === 'fifo' ? sinceMs : (deadlineMs ?? ERA + aged));
 }
 
-export function laneIdOf({ requires, worktree, only, avoid = [], strategy }: Needs, { key, home }: Hold = {}): string {
-  return [requires.join(), worktree ? 'worktree' : '', only, avoid.join(), strategy, home, key].join('|');
+export function laneIdOf(
+  { requires, worktree, only, avoid = [], strategy }: Needs,
+  { key, home, spills }: Hold = {},
+): string {
+  return [requires.join(), worktree ? 'worktree' : '', only, avoid.join(), strategy, home, spills || '', key].join('|');
 }
 
 export function sizeOf(ticket: Ticket): number {
@@ -91,9 +96,10 @@ function enter({ byTask, byBatch }: Index, lane: Lane, ticket: Waiting): void {
   insertInOrder(batch, ticket);
 }
 
-/** The id settles a tie, so that the order does not depend on how the tickets came to be where they are. */
+/** In the end the id settles a tie, so that the order does not depend on how the tickets came to be where they are. */
 export function goesBefore(a: Waiting, b: Waiting): boolean {
-  return a.rank < b.rank || (a.rank === b.rank && a.task < b.task);
+  const difference = a.rank - b.rank || (a.orderMs ?? 0) - (b.orderMs ?? 0);
+  return difference === 0 ? a.task < b.task : difference < 0;
 }
 
 /** How many of the sorted tickets go before this one. */
@@ -133,7 +139,10 @@ export function enqueue(queue: Queue, ticket: Waiting, hold: Hold = {}): void {
 
 /** From the longest lane, so that a flood of one kind of task cannot push out another kind. */
 function cutWorst(queue: Queue): void {
-  const lane = queue.lanes.reduce((a, b) => (b.tickets.length > a.tickets.length ? b : a));
+  const lastRank = ({ tickets }: Lane): number => tickets.at(-1)?.rank ?? 0;
+  const lane = queue.lanes.reduce((a, b) =>
+    (b.tickets.length - a.tickets.length || lastRank(b) - lastRank(a)) > 0 ? b : a,
+  );
   const worst = lane.tickets.at(-1);
   if (!worst) return;
   // A lane that loses its only ticket goes too, or the lanes would grow without bound. The regular sweep finds it.
@@ -164,11 +173,18 @@ export function nextOfBatch(queue: Queue, batchKey: string): Waiting | undefined
   return indexOf(queue).byBatch.get(batchKey)?.[0];
 }
 
-/** Takes the tickets of some lanes out, and puts them back as if they had just come. */
-export function requeue(queue: Queue, lanes: readonly Lane[], rank: (ticket: Waiting) => number): void {
-  const tickets = lanes.flatMap((lane) => lane.tickets);
+export function ticketsOf({ lanes }: Queue, inLane: (lane: Lane) => boolean = () => true): Waiting[] {
+  return lanes.filter(inLane).flatMap((lane) => lane.tickets);
+}
+
+/** Takes tickets out, and puts them back free of any hold. */
+export function requeue(
+  queue: Queue,
+  tickets: readonly Waiting[],
+  rankFor = ({ rank }: Waiting): number => rank,
+): void {
   for (const { task } of tickets.toReversed()) dequeue(queue, task);
-  for (const ticket of tickets) enqueue(queue, { ...ticket, rank: rank(ticket) });
+  for (const ticket of tickets) enqueue(queue, { ...ticket, rank: rankFor(ticket) });
 }
 
 export function forgetCuts(queue: Queue): void {

@@ -6,9 +6,11 @@ import { type Claim, type Grant, type LeaseReport, type Release, type TicketId, 
 import { type Alert, gateAlert, raiseAlerts, recordFailures } from './alerts.js';
 import { breakerAfter, closedBreaker } from './breaker.js';
 import { dateOf, spentToday } from './health.js';
-import { dequeue, enqueue, findTicket, forgetCuts, rankOf, requeue } from './queue.js';
+import type { Preemption } from './preemption.js';
+import { dequeue, enqueue, findTicket, FIRST, forgetCuts, rankOf, requeue, ticketsOf } from './queue.js';
 import { quotaIn, quotaNameOf, restAfter } from './quota.js';
-import { dispatch, leaseOf, type Preemption } from './routing.js';
+import { Roster } from './roster.js';
+import { dispatch, leaseOf } from './routing.js';
 import { agentsFor, type OpenGate, type PoolState } from './state.js';
 
 export type PoolEvent =
@@ -34,6 +36,8 @@ export interface Order {
 export interface Survey {
   /** Read from each task, not from the visibility index, which lags. Only such a survey ends a rebuild. */
   exact: boolean;
+  /** It has seen every ticket from before this time. */
+  asOfMs?: number;
   claims: Claim[];
   /** Where tickets were left out for lack of room: after which task, and from which rank on. */
   cuts: { after: string; rank: number }[];
@@ -43,6 +47,7 @@ export interface Survey {
 export type Effect =
   | { kind: 'grant'; grant: Grant }
   | ({ kind: 'preempt' } & Preemption)
+  | { kind: 'recall'; task: string }
   | { kind: 'note'; note: Note }
   | { kind: 'alert'; alert: Alert };
 
@@ -57,6 +62,7 @@ export function reduce(pool: PoolState, event: PoolEvent, nowMs: number): Effect
   const effects = apply(pool, event, nowMs);
   // Causes are looked for at each tick, and at once after anything that was worth a note, such as a breaker opening.
   const eventful = event.kind === 'tick' || effects.some(({ kind }) => kind === 'note');
+  if (event.kind === 'policy' || event.kind === 'survey') effects.push(...recallStranded(pool, nowMs));
   const { grants, preemptions } = dispatch(pool, nowMs);
   for (const grant of grants) effects.push({ kind: 'grant', grant });
   for (const preemption of preemptions) effects.push({ kind: 'preempt', ...preemption });
@@ -182,8 +188,13 @@ function reclaim(pool: PoolState, id: TicketId, why: string): Effect[] {
   ];
 }
 
-function merge(pool: PoolState, { exact, claims, cuts, gates }: Survey, nowMs: number): Effect[] {
+function merge(pool: PoolState, { exact, asOfMs = 0, claims, cuts, gates }: Survey, nowMs: number): Effect[] {
   forgetCuts(pool.queue);
+  // When not all fit, the survey's choice takes the place of what happened to be here.
+  const chosen = new Set(claims.map(({ ticket }) => ticket.task));
+  for (const { task, serial, rank } of cuts.length > 0 ? ticketsOf(pool.queue) : []) {
+    if (!chosen.has(task) && serial < asOfMs && rank !== FIRST) dequeue(pool.queue, task);
+  }
   for (const claim of claims) if (exact || claim.agent === undefined) admit(pool, claim, nowMs);
   for (const { after, rank } of cuts) {
     const lane = findTicket(pool.queue, after)?.lane;
@@ -196,6 +207,15 @@ function merge(pool: PoolState, { exact, claims, cuts, gates }: Survey, nowMs: n
   // Alerts that were not yet sent died with the last orchestrator. The ledger knows which were.
   const alerts = pool.gates.map((gate): Effect => ({ kind: 'alert', alert: gateAlert(gate, nowMs) }));
   return [note('orchestrator', 'rebuilt', message, { leases: pool.leases.length }), ...alerts];
+}
+
+/** A task plans again when it is granted. One whose old needs no agent meets would never be, so it is told to. */
+function recallStranded(pool: PoolState, nowMs: number): Effect[] {
+  const roster = new Roster(pool, nowMs);
+  const stranded = ticketsOf(pool.queue, ({ needs }) => roster.eligible(needs).length === 0);
+  return stranded.flatMap(({ task, policyVersion = Infinity }) =>
+    policyVersion < pool.version ? { kind: 'recall', task } : [],
+  );
 }
 
 function trackGate(pool: PoolState, task: string, gate: OpenGate | null, nowMs: number): Effect[] {
@@ -213,7 +233,7 @@ function adopt(pool: PoolState, next: VersionedPolicy, nowMs: number): void {
   );
   // Ranks and holds both follow the policy. What was cut comes back with the next sweep.
   forgetCuts(pool.queue);
-  requeue(pool.queue, pool.queue.lanes, (ticket) => rankOf(ticket, next.policy.routing));
+  requeue(pool.queue, ticketsOf(pool.queue), (ticket) => rankOf(ticket, next.policy.routing));
 }
 
 function obey(pool: PoolState, { action, agent: name, by }: Order): Effect[] {

@@ -90,20 +90,23 @@ export class Roster {
     if (key === undefined && !strategy.owner) return undefined;
 
     const sound = this.eligible(needs).filter(({ obstacle }) => isSound(obstacle));
+    // Only a home that comes from the hash alone is waited for without end.
+    const spillsAtMs = key === undefined ? Infinity : spillTimeOf(this.pool, ticket);
     const last = this.named(this.pool.homes.find((home) => home.key === key)?.agent);
     if (last && sound.includes(last)) {
       const why =
         batchKey === undefined ? `it last had affinity key ${affinity}` : `it has the set-up of batch ${batchKey}`;
-      return { agent: last, spillsAtMs: ticket.serial + toMs(this.pool.policy.routing.spillAfter), why };
+      return { agent: last, spillsAtMs, why };
     }
     const owner = strategy.owner?.(sound, ticket);
-    return owner && { agent: owner, spillsAtMs: Infinity, why: `it owns key ${affinity ?? ticket.task}` };
+    return owner && { agent: owner, spillsAtMs, why: `it owns key ${affinity ?? ticket.task}` };
   }
 
   /** What keeps a ticket from starting although an agent that could take it is free. */
   holdOf(ticket: Ticket, home = this.homeOf(ticket)): Hold | undefined {
     if (this.isAtLimit(ticket.concurrencyKey)) return { key: ticket.concurrencyKey };
-    return home?.agent.obstacle && this.nowMs < home.spillsAtMs ? { home: home.agent.state.name } : undefined;
+    if (!home?.agent.obstacle || this.nowMs >= home.spillsAtMs) return undefined;
+    return { home: home.agent.state.name, spills: Number.isFinite(home.spillsAtMs) };
   }
 }
 
@@ -116,4 +119,8 @@ function accepts(needs: Needs, name: string, rules: Member['rules']): boolean {
 export function homeKeyOf({ batchKey, affinity }: Ticket, strategy: StrategyName): string | undefined {
   if (batchKey !== undefined) return `batch ${batchKey}`;
   return affinity !== undefined && STRATEGIES[strategy].keepsTogether ? `affinity ${affinity}` : undefined;
+}
+
+export function spillTimeOf(pool: PoolState, { serial }: Ticket): number {
+  return serial + toMs(pool.policy.routing.spillAfter);
 }

@@ -1,20 +1,14 @@
-import { toMs } from '../duration.js';
 import { entryOf } from '../json.js';
-import type { Grant, Lease, Ticket } from '../ticket.js';
+import type { Grant, Lease } from '../ticket.js';
 import { phaseOf } from './breaker.js';
 import { explainChoice } from './explain.js';
 import { isSound, poolObstacle } from './health.js';
-import { dequeue, enqueue, FIRST, goesBefore, type Lane, nextOfBatch, requeue, type Waiting } from './queue.js';
+import { preempt, type Preemption } from './preemption.js';
+import { dequeue, enqueue, goesBefore, type Lane, nextOfBatch, requeue, ticketsOf, type Waiting } from './queue.js';
 import { countStart, quotaIn, quotaNameOf } from './quota.js';
-import { type Candidate, homeKeyOf, Roster } from './roster.js';
+import { type Candidate, homeKeyOf, Roster, spillTimeOf } from './roster.js';
 import type { PoolState } from './state.js';
 import { STRATEGIES } from './strategies.js';
-
-export interface Preemption {
-  lease: Lease;
-  /** The critical task that gets the slot. */
-  for: string;
-}
 
 interface Match {
   ticket: Waiting;
@@ -39,20 +33,26 @@ export function dispatch(pool: PoolState, nowMs: number): { grants: Grant[]; pre
   return { grants, preemptions: [] };
 }
 
-/** When an agent falls out or comes back, a ticket that waits for one agent may belong to another. */
+/** Lets go of tickets that have waited long enough for one agent, or that may belong to another by now. */
 function rehome(pool: PoolState, roster: Roster): void {
+  const { queue } = pool;
   const unsound = roster.all
     .filter(({ obstacle }) => !isSound(obstacle))
     .map(({ state }) => state.name)
     .join();
-  if (unsound === pool.unsound) return;
+  if (unsound !== pool.unsound)
+    requeue(
+      queue,
+      ticketsOf(queue, ({ hold }) => hold.home !== undefined),
+    );
   pool.unsound = unsound;
   requeue(
-    pool.queue,
-    pool.queue.lanes.filter(({ hold }) => hold.home !== undefined),
-    ({ rank }) => rank,
+    queue,
+    spillable(pool).filter((ticket) => roster.nowMs >= spillTimeOf(pool, ticket)),
   );
 }
+
+const spillable = ({ queue }: PoolState): Waiting[] => ticketsOf(queue, ({ hold }) => hold.spills === true);
 
 /** A head that turns out to be held moves to a lane for that hold, where it costs nothing until the hold ends. */
 function bestMatch(pool: PoolState, roster: Roster): Match | undefined {
@@ -62,7 +62,7 @@ function bestMatch(pool: PoolState, roster: Roster): Match | undefined {
     for (const lane of pool.queue.lanes) {
       const [ticket] = lane.tickets;
       if (!ticket || blocked.has(lane) || (best && goesBefore(best.ticket, ticket))) continue;
-      if (isHeld(pool, roster, lane, ticket) || roster.freeFor(lane.needs).length === 0) blocked.add(lane);
+      if (isHeld(roster, lane) || roster.freeFor(lane.needs).length === 0) blocked.add(lane);
       else best = { lane, ticket };
     }
     if (!best) return undefined;
@@ -72,24 +72,13 @@ function bestMatch(pool: PoolState, roster: Roster): Match | undefined {
     const hold = roster.holdOf(ticket, home);
     const [first, ...rest] = roster.freeFor(ticket.needs);
     if (!hold) return first && { ticket, free: [first, ...rest], fixed: home?.agent.obstacle ? undefined : home };
-    if (hold.key === best.lane.hold.key && hold.home === best.lane.hold.home) {
-      blocked.add(best.lane);
-    } else {
-      dequeue(pool.queue, ticket.task);
-      enqueue(pool.queue, ticket, hold);
-    }
+    dequeue(pool.queue, ticket.task);
+    enqueue(pool.queue, ticket, hold);
   }
 }
 
-function isHeld(pool: PoolState, roster: Roster, { hold }: Lane, head: Waiting): boolean {
-  if (roster.isAtLimit(hold.key)) return true;
-  return roster.named(hold.home)?.obstacle !== undefined && roster.nowMs < spillsAtMs(pool, roster, head);
-}
-
-/** Only a home that is remembered lets go after a wait. One that a hash gives never does. */
-function spillsAtMs(pool: PoolState, roster: Roster, ticket: Ticket): number {
-  const remembered = homeKeyOf(ticket, roster.strategyFor(ticket.needs)) !== undefined;
-  return remembered ? ticket.serial + toMs(pool.policy.routing.spillAfter) : Infinity;
+function isHeld(roster: Roster, { hold }: Lane): boolean {
+  return roster.isAtLimit(hold.key) || roster.named(hold.home)?.obstacle !== undefined;
 }
 
 /** An agent that is in a batch takes that batch's next task ahead of its turn, up to `batchSize` in a row. */
@@ -133,9 +122,7 @@ function grant(pool: PoolState, roster: Roster, { ticket, free, fixed }: Match):
   // A full run begins again at 1: this ticket then came up in its own turn.
   const inRow = state.batch && state.batch.key === batchKey ? state.batch.count % policy.routing.batchSize : 0;
   state.batch = batchKey === undefined ? null : { key: batchKey, count: inRow + 1 };
-  const key = homeKeyOf(ticket, strategy);
-  if (key !== undefined)
-    pool.homes = [...pool.homes.filter((home) => home.key !== key), { key, agent: state.name }].slice(-MAX_HOMES);
+  settleHome(pool, homeKeyOf(ticket, strategy), state.name);
 
   const quotaName = quotaNameOf(policy, state.name);
   const caps = entryOf(policy.quotas, quotaName);
@@ -154,32 +141,13 @@ function grant(pool: PoolState, roster: Roster, { ticket, free, fixed }: Match):
   };
 }
 
-/** One lease yields for each critical ticket that only a full agent keeps waiting: the one that has run least. */
-function preempt(pool: PoolState, roster: Roster): Preemption[] {
-  const preemptions: Preemption[] = [];
-  const yielding = (): Lease[] => pool.leases.filter(({ yieldsBelowRank }) => yieldsBelowRank !== undefined);
-  if (yielding().length === 0) return preemptions;
-  const leading = pool.queue.lanes.flatMap(({ tickets }) => {
-    const end = tickets.findIndex(({ priority }, index) => priority !== 'critical' || index >= pool.leases.length);
-    return tickets.slice(0, end < 0 ? undefined : end).filter(({ rank }) => rank !== FIRST);
-  });
-  for (const ticket of leading.toSorted((a, b) => a.rank - b.rank)) {
-    if (roster.isAtLimit(ticket.concurrencyKey)) continue;
-    const home = roster.homeOf(ticket);
-    const full = (home ? [home.agent] : roster.eligible(ticket.needs)).filter(
-      ({ obstacle }) => obstacle?.kind === 'full',
-    );
-    // A task that has aged past the critical one keeps its slot, or endless critical work would starve it.
-    const lease = yielding().findLast(({ agent, yieldsBelowRank = -Infinity }) => {
-      return ticket.rank < yieldsBelowRank && full.some(({ state }) => state.name === agent);
-    });
-    if (!lease) continue;
-    lease.yieldsBelowRank = undefined;
-    dequeue(pool.queue, ticket.task);
-    enqueue(pool.queue, { ...ticket, rank: FIRST });
-    preemptions.push({ lease, for: ticket.task });
-  }
-  return preemptions;
+function settleHome(pool: PoolState, key: string | undefined, agent: string): void {
+  if (key === undefined) return;
+  const moved = pool.homes.find((home) => home.key === key)?.agent !== agent;
+  pool.homes = [...pool.homes.filter((home) => home.key !== key), { key, agent }].slice(-MAX_HOMES);
+  const isRelative = (ticket: Waiting): boolean =>
+    homeKeyOf(ticket, ticket.needs.strategy ?? pool.policy.routing.strategy) === key;
+  if (moved) requeue(pool.queue, spillable(pool).filter(isRelative));
 }
 
 /** The next moment at which time alone could let a waiting ticket start. */
@@ -187,9 +155,7 @@ export function nextWakeMs(pool: PoolState, nowMs: number): number | undefined {
   if (pool.queue.lanes.length === 0) return undefined;
   const roster = new Roster(pool, nowMs);
   const obstacles = [poolObstacle(pool, nowMs), ...roster.all.map(({ obstacle }) => obstacle)];
-  const spills = pool.queue.lanes.flatMap(({ hold, tickets: [head] }) =>
-    hold.home !== undefined && head ? spillsAtMs(pool, roster, head) : [],
-  );
+  const spills = spillable(pool).map((ticket) => spillTimeOf(pool, ticket));
   const atMs = Math.min(
     ...[...obstacles.flatMap((obstacle) => obstacle?.untilMs ?? []), ...spills].filter((ms) => ms > nowMs),
   );

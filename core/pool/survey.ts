@@ -9,11 +9,13 @@ export interface Sighting extends TaskMemo {
   run: string;
 }
 
-/** With this many tickets, one key gets a lane of its own here, so that it cannot crowd out all the others. */
-const CROWD = 50;
-
 /** Boils any number of tasks down to what the orchestrator can carry: all leases, and the best tickets of each lane. */
-export function surveyOf(sightings: readonly Sighting[], routing: Policy['routing'], exact: boolean): Survey {
+export function surveyOf(
+  sightings: readonly Sighting[],
+  routing: Policy['routing'],
+  exact: boolean,
+  asOfMs = 0,
+): Survey {
   const held: Claim[] = sightings.flatMap(({ claim }) => (claim?.agent === undefined ? [] : [claim]));
   // After a reset, the memo still names the run before it.
   const waiting = sightings.flatMap(({ claim, run }) => {
@@ -22,14 +24,16 @@ export function surveyOf(sightings: readonly Sighting[], routing: Policy['routin
   const keyOf = (ticket: Ticket): string | undefined => ticket.concurrencyKey ?? ticket.batchKey ?? ticket.affinity;
   const counts = new Map<string | undefined, number>();
   for (const ticket of waiting) counts.set(keyOf(ticket), (counts.get(keyOf(ticket)) ?? 0) + 1);
+  // Each key that is shared gets a lane here, so that tasks which wait for one key cannot crowd out all the others.
   const queue = emptyQueue();
   for (const ticket of waiting.toSorted((a, b) => a.rank - b.rank)) {
-    enqueue(queue, ticket, (counts.get(keyOf(ticket)) ?? 0) >= CROWD ? { key: keyOf(ticket) } : {});
+    enqueue(queue, ticket, (counts.get(keyOf(ticket)) ?? 0) > 1 ? { key: keyOf(ticket) } : {});
   }
 
   const gates = sightings.flatMap(({ summary: { id, title, gate } }) => (gate ? [{ ...gate, task: id, title }] : []));
   return {
     exact,
+    asOfMs,
     claims: [...held, ...queue.lanes.flatMap(({ tickets }) => tickets.map((ticket) => ({ ticket })))],
     cuts: queue.lanes.flatMap(({ tickets, cutAtRank }) => {
       const last = tickets.at(-1);

@@ -38,7 +38,10 @@ describe('the queue', () => {
       pool.letGo(`c${count - 1}`);
       await pool.held(next);
     }
-    const [overtaken, low, ...passers] = pool.records('start').map(({ id }) => id).toReversed();
+    const [overtaken, low, ...passers] = pool
+      .records('start')
+      .map(({ id }) => id)
+      .toReversed();
     expect(low).toBe('low');
     for (const id of passers) expect(times.get(id)!.before).toBeLessThanOrEqual(times.get('low')!.after + 3000);
     expect(times.get(overtaken!)!.after).toBeGreaterThanOrEqual(times.get('low')!.before + 3000);
@@ -102,6 +105,21 @@ describe('the queue', () => {
         .toSorted(),
     ).toEqual(['a alpha', 'a:consult beta', 'b beta', 'b:consult alpha']);
     expect([peakLoad(pool.records(), 'alpha'), peakLoad(pool.records(), 'beta')]).toEqual([1, 1]);
+  });
+
+  it('follows a capability that a new policy renames while a task is queued', async () => {
+    const named = (capability: string) => ({
+      agents: { alpha: { capabilities: [capability] } },
+      types: { job: { requires: [capability] } },
+    });
+    const pool = await runningPool(named('old'));
+    await pool.yard.pause();
+    const task = await pool.submit({ type: 'job' });
+    await expect.poll(async () => (await pool.yard.fleet()).queued).toBe(1);
+    pool.configure(named('new'));
+    await pool.cli('policy', 'apply');
+    await pool.yard.resume();
+    expect(await task.result()).toMatchObject({ status: 'succeeded', plan: { needs: { requires: ['new'] } } });
   });
 
   it('says why a task waits when its only agent has been removed, and fleet --watch shows it live', async () => {

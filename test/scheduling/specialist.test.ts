@@ -35,6 +35,14 @@ describe('the Domain Specialist', () => {
     });
   });
 
+  it('does not wait for advice past the deadline', async () => {
+    await pool.yard.drain('consult-migration');
+    const task = await pool.submit({ type: 'migration', prompt: 'fine', deadline: '3s', onDeadlineMiss: 'drop' });
+    expect(await task.result()).toMatchObject({ status: 'expired', error: { code: 'deadline_missed' } });
+    expect((await pool.yard.task(`${task.id}:consult`).result()).status).toBe('cancelled');
+    await pool.yard.resume('consult-migration');
+  });
+
   it.each([
     ['risky', 'specialist_refused'],
     ['unreadable', 'consult_failed'],

@@ -105,6 +105,24 @@ describe('a concurrency key', () => {
     fc.assert(property, SEEDED);
   });
 
+  it('is one of a hundred that all get their turn, although the first few would fill the queue', () => {
+    const rig = new Rig({ agents: { a: { capacity: 200 } } });
+    rig.send({ kind: 'order', order: { action: 'pause', by: '' } });
+    const keyed = Array.from({ length: 4000 }, (_, sinceMs) =>
+      ticketOf(`t${sinceMs}`, { sinceMs, concurrencyKey: `k${Math.floor(sinceMs / 40)}` }),
+    );
+    const tickets = [...keyed, ticketOf('other')];
+    for (const ticket of tickets) rig.send({ kind: 'claim', claim: { ticket } });
+    const sightings = tickets.map((ticket) => ({
+      format: 1 as const,
+      summary: initialSummary(ticket.task, null, 0),
+      claim: { ticket },
+      run: 'r',
+    }));
+    rig.send({ kind: 'survey', survey: surveyOf(sightings, rig.pool.policy.routing, false, Infinity) });
+    expect(rig.send({ kind: 'order', order: { action: 'resume', by: '' } })).toHaveLength(101);
+  });
+
   it('with more tasks than the queue can carry hides no other task from a sweep', () => {
     const rig = new Rig({ agents: { a: { capacity: 2 } } });
     const tickets = [
@@ -169,6 +187,22 @@ describe('preemption', () => {
       ['c1 a'],
       ['c2 a'],
     ]);
+  });
+
+  it("reaches a task that has run for hours, from behind an aged ticket, under a quota's limit", () => {
+    const rig = new Rig({ agents: { a: { capacity: 2, quota: 'q' } }, quotas: { q: { concurrency: 1 } } });
+    rig.ask('victim', { preemptible: true });
+    rig.ask('aged');
+    rig.pass(180 * MINUTE);
+    rig.ask('urgent', { priority: 'critical' });
+    expect([rig.preempted, rig.release('victim')]).toEqual([['victim for urgent'], ['urgent a']]);
+  });
+
+  it('stops no more tasks than a concurrency key lets start', () => {
+    const rig = new Rig({ agents: { a: { capacity: 3 } } });
+    for (const task of ['x', 'y', 'z']) rig.ask(task, { preemptible: true });
+    for (const task of ['c1', 'c2', 'c3']) rig.ask(task, { priority: 'critical', concurrencyKey: 'k' });
+    expect(rig.preempted).toEqual(['z for c1']);
   });
 
   it('takes nothing from an agent that the critical task could not use', () => {

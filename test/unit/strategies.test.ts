@@ -136,6 +136,14 @@ describe('affinity', () => {
     fc.assert(property, SEEDED);
   });
 
+  it('spills a task on time behind a newer one, and then sends its key after it', () => {
+    const rig = rigOf('affinity', [1, 1]);
+    for (const task of ['first', 'old']) rig.ask(task, { affinity: 'k' });
+    rig.pass(MINUTE);
+    rig.ask('new', { affinity: 'k', priority: 'high' });
+    expect([rig.pass(MINUTE), rig.release('old')]).toEqual([['old b'], ['new b']]);
+  });
+
   it('waits for the busy agent of its key without blocking others, and then spills over', () => {
     const rig = rigOf('affinity', [1, 1]);
     expect([rig.ask('first', { affinity: 'k' }), rig.ask('second', { affinity: 'k' }), rig.ask('other')]).toEqual([

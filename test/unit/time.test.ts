@@ -98,6 +98,10 @@ describe('a cron line', () => {
     expect(compile('0 9 1 * 7', 'UTC').calendars).toMatchObject([{ dayOfMonth: [1] }, { dayOfWeek: [0] }]);
   });
 
+  it('keeps to its weekday in a short month', () => {
+    expect(compile('0 9 * 2 1', 'UTC').calendars).toMatchObject([{ month: [2], dayOfWeek: [1] }]);
+  });
+
   it('is left alone where no clock change touches it', () => {
     for (const cron of ['0 9 * * *', '30 * * * *', '30 2 * * 1-5'])
       expect(compile(cron)).toMatchObject({ calendars: { length: 1 }, skip: [] });

@@ -33,9 +33,9 @@ export class Dispatcher {
     this.events += 1;
     if (event.kind === 'tick') this.ticks += 1;
     for (const effect of reduce(this.pool, event, Date.now())) {
-      if (effect.kind === 'grant' || effect.kind === 'preempt') this.outbox.add(effect);
-      else if (effect.kind === 'note') this.trail.note(effect.note);
-      else this.raise(effect.alert);
+      if (effect.kind === 'note') this.trail.note(effect.note);
+      else if (effect.kind === 'alert') this.raise(effect.alert);
+      else this.outbox.add(effect);
     }
     if (event.kind !== 'policy') return;
     this.publishPolicy();

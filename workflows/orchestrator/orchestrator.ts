@@ -117,7 +117,7 @@ function undeliverable(dispatcher: Dispatcher, errand: Errand): void {
     dispatcher.apply({ kind: 'reclaim', lease, why: 'its task has ended' });
   } else if (errand.kind === 'forward') {
     trail.refuse(errand.signal, { code: 'task_not_open', message: `Task ${errand.task} has ended, or never existed.` });
-  } else {
+  } else if (errand.kind === 'start') {
     trail.refuse('submit', {
       code: 'task_exists',
       message: `There already is a task ${errand.task}; it is unchanged.`,

@@ -1,7 +1,7 @@
 import { getExternalWorkflowHandle, startChild } from '@temporalio/workflow';
 import type { DecisionKind } from '../../core/decision.js';
 import { taskWorkflowId } from '../../core/names.js';
-import type { Preemption } from '../../core/pool/routing.js';
+import type { Preemption } from '../../core/pool/preemption.js';
 import { SIGNAL } from '../../core/protocol.js';
 import type { Grant } from '../../core/ticket.js';
 import { childTask } from '../task/admit.js';
@@ -9,6 +9,7 @@ import { childTask } from '../task/admit.js';
 export type Errand =
   | { kind: 'grant'; grant: Grant }
   | ({ kind: 'preempt' } & Preemption)
+  | { kind: 'recall'; task: string }
   | { kind: 'forward'; task: string; signal: DecisionKind; message: object }
   | { kind: 'start'; task: string; input: object };
 
@@ -52,6 +53,7 @@ export class Outbox {
     if (errand.kind === 'grant') await signal(errand.grant.task, SIGNAL.grant, errand.grant);
     else if (errand.kind === 'preempt')
       await signal(errand.lease.task, SIGNAL.preempt, { serial: errand.lease.serial, for: errand.for });
+    else if (errand.kind === 'recall') await signal(errand.task, SIGNAL.recall, {});
     else if (errand.kind === 'forward') await signal(errand.task, errand.signal, errand.message);
     else await startChild('task', childTask(this.pool, errand.task, errand.input));
   }

@@ -31,6 +31,7 @@ export async function implement(run: TaskRun): Promise<Next> {
     if (cause === 'deadline') return missDeadline(run, AGAIN);
     if (cause === 'stale')
       return expire(run, { code: 'max_wait', message: `No agent took it within its maxWait of ${run.task.maxWait}.` });
+    if (cause === 'moved') await run.replan();
     if (!grant || cause || !(await stillHolds(run, grant, due.closesAtMs))) return AGAIN;
     if (run.task.repo !== undefined && !run.plan.repo) return run.repoRemoved(AGAIN);
 
@@ -56,7 +57,14 @@ async function backOff(run: TaskRun, delayMs: number): Promise<Next> {
   return cause === 'deadline' ? missDeadline(run, AGAIN) : AGAIN;
 }
 
-function ticketOf({ record, task, plan, only, avoid, dueAtMs }: TaskRun): Omit<Ticket, 'serial' | 'run'> {
+function ticketOf({
+  record,
+  task,
+  plan,
+  only,
+  avoid,
+  dueAtMs = record.orderMs,
+}: TaskRun): Omit<Ticket, 'serial' | 'run'> {
   const { affinity, concurrencyKey, batchKey, type, labels = [] } = task;
   // Only a word that could be a capability is a skill, which also keeps the ticket small.
   const skills = [type ?? '', ...labels].filter((word) => /^[\w.:+/#-]{1,32}$/.test(word)).slice(0, 8);
@@ -65,6 +73,8 @@ function ticketOf({ record, task, plan, only, avoid, dueAtMs }: TaskRun): Omit<T
     needs: { ...plan.needs, only, avoid: avoid.length > 0 ? avoid.toSorted() : undefined },
     priority: record.view.priority,
     sinceMs: dueAtMs,
+    orderMs: dueAtMs === record.orderMs ? undefined : record.orderMs,
+    policyVersion: plan.policyVersion,
     deadlineMs: plan.deadline === null ? undefined : Math.max(0, Date.parse(plan.deadline)),
     affinity,
     concurrencyKey,
@@ -74,13 +84,13 @@ function ticketOf({ record, task, plan, only, avoid, dueAtMs }: TaskRun): Omit<T
   };
 }
 
-/** `moved` means that the window has closed or the task was rescheduled, so that it has to look at the time again. */
+/** `moved` means that the window has closed, or the task was rescheduled or recalled, so that it has to ask anew. */
 function waitForGrant(run: TaskRun, closesAtMs: number | null): Promise<Raced<Grant, 'deadline' | 'stale' | 'moved'>> {
-  const { record, task, dueAtMs } = run;
-  const { reschedules, view } = record;
+  const { record, task, waitingSinceMs } = run;
+  const { reschedules, recalls, view } = record;
   const ticket = ticketOf(run);
   const staleAtMs =
-    task.maxWait === undefined || view.attempts.length > 0 ? null : Math.ceil(dueAtMs + toMs(task.maxWait));
+    task.maxWait === undefined || view.attempts.length > 0 ? null : Math.ceil(waitingSinceMs + toMs(task.maxWait));
   record.move('queued', 'implement', `a free slot on ${run.only ?? `an ${describeNeeds(ticket.needs)}`}`);
   return record.during(
     interruptible<Grant, 'deadline' | 'stale' | 'moved'>(() => record.slot.acquire(ticket), {
@@ -89,7 +99,7 @@ function waitForGrant(run: TaskRun, closesAtMs: number | null): Promise<Raced<Gr
         { atMs: staleAtMs, cause: 'stale', summary: `Expire after ${task.maxWait}` },
         { atMs: closesAtMs, cause: 'moved', summary: 'The start window closes' },
       ],
-      when: () => (record.reschedules === reschedules ? undefined : 'moved'),
+      when: () => (record.reschedules === reschedules && record.recalls === recalls ? undefined : 'moved'),
     }),
   );
 }

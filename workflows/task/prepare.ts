@@ -6,9 +6,10 @@ import { derivedId } from '../../core/names.js';
 import { addSpend } from '../../core/spend.js';
 import type { TaskView } from '../../core/view.js';
 import { childTask } from './admit.js';
+import { interruptible } from './interrupt.js';
 import { control } from './roles.js';
 import type { Next, TaskRun } from './run.js';
-import { waitUntilDue } from './timetable.js';
+import { deadlineAlarm, missDeadline, waitUntilDue } from './timetable.js';
 
 const AGAIN = { step: 'prepare' } as const;
 
@@ -61,9 +62,12 @@ async function consult(run: TaskRun, agent: string): Promise<Next> {
       args: [input, directions] as [unknown, unknown],
       cancellationType: 'TRY_CANCEL' as const,
     };
-    answer = await record.during(
-      executeChild<(input: unknown, directions: unknown) => Promise<TaskView>>('task', options),
-    );
+    const ask = (): Promise<TaskView> =>
+      executeChild<(input: unknown, directions: unknown) => Promise<TaskView>>('task', options);
+    const { value } = await record.during(interruptible(ask, { alarms: [deadlineAlarm(run)], when: () => undefined }));
+    if (!value) return missDeadline(run, AGAIN);
+    answer = value;
+    run.waitingSinceMs = Date.now();
   } catch (error) {
     if (isCancellation(error) || !(error instanceof TemporalFailure)) throw error;
     return failed(rootMessageOf(error));

@@ -44,6 +44,8 @@ export class TaskRecord {
   readonly orderMs: number;
   /** Counts changes of the start time, so that a wait can tell when its own is out of date. */
   reschedules = 0;
+  /** The same for the orchestrator's calls to plan again. */
+  recalls = 0;
   private published = { memo: '', attributes: '' };
 
   constructor(

@@ -40,7 +40,10 @@ export class TaskRun {
   verifiedUnder: CodePlan | null = null;
   /** Until a person has seen how it was resolved. */
   conflict: Conflict | null = null;
-  dueAtMs: number;
+  /** When it first fell due, which is its age in the queue. */
+  dueAtMs: number | undefined;
+  /** Where the clock of `maxWait` starts. */
+  waitingSinceMs: number;
   deadlineMissed = false;
   consultations = 0;
   advice: Advice | undefined;
@@ -52,7 +55,7 @@ export class TaskRun {
     public plan: Plan,
   ) {
     this.tally = freshTally(record.view.spend);
-    this.dueAtMs = record.orderMs;
+    this.waitingSinceMs = record.orderMs;
     record.view.plan = plan;
   }
 
@@ -80,6 +83,7 @@ export class TaskRun {
   takeDirections({ by, note, agent, budget }: Omit<Revival, 'generation'>): void {
     const { view, trail } = this.record;
     this.tally = freshTally(this.tally.spend);
+    this.waitingSinceMs = Date.now();
     this.reworks = 0;
     this.repeatedFindings = NO_REPETITION;
     this.avoid = [];

@@ -27,7 +27,7 @@ export function listenForReschedule(record: TaskRecord): void {
     if (refusal) {
       trail.refuse(SIGNAL.reschedule, refusal);
     } else if ('atMs' in wish) {
-      const data = { from: view.scheduledAt, to: isoTime(wish.atMs), by: wish.by };
+      const data = { from: view.scheduledAt, to: isoTime(Math.max(wish.atMs, Date.now())), by: wish.by };
       view.scheduledAt = data.to;
       record.reschedules += 1;
       trail.note({ role: 'person', event: 'rescheduled', message: `${wish.by} moved its start to ${data.to}.`, data });
@@ -35,6 +35,15 @@ export function listenForReschedule(record: TaskRecord): void {
     return refusal;
   };
 
+  setHandler(
+    defineSignal(SIGNAL.recall),
+    () => {
+      record.recalls += 1;
+    },
+    {
+      description: 'Internal: the policy has changed, and no agent meets the needs of this ticket.',
+    },
+  );
   const description =
     'Move the start of a task that waits. Send { "scheduledAt": "now" or a time } or { "delay": "2h" }.';
   setHandler(defineSignal<[unknown]>(SIGNAL.reschedule), (message) => reschedule(message).then(() => undefined), {
@@ -87,7 +96,7 @@ export async function waitUntil(
 export async function waitUntilDue(run: TaskRun, resume: Resumable): Promise<{ closesAtMs: number | null } | Next> {
   const { record } = run;
   for (;;) {
-    const { scheduledAt, attempts } = record.view;
+    const { scheduledAt } = record.view;
     const startAtMs = scheduledAt === null ? 0 : Date.parse(scheduledAt);
     const opening = startAtMs > Date.now() ? undefined : await currentOpening(run);
     if (opening === null) {
@@ -99,9 +108,12 @@ export async function waitUntilDue(run: TaskRun, resume: Resumable): Promise<{ c
     }
     const dueAtMs = Math.max(startAtMs, opening?.opensAtMs ?? 0);
     if (dueAtMs <= Date.now()) {
-      if (attempts.length === 0) run.dueAtMs = Math.max(record.orderMs, dueAtMs);
+      run.dueAtMs ??= Math.max(record.orderMs, dueAtMs);
+      run.waitingSinceMs = Math.max(run.waitingSinceMs, dueAtMs);
       return { closesAtMs: opening?.closesAtMs ?? null };
     }
+    // A task keeps its age through a closed window, but not when it is put off.
+    if (!opening) run.dueAtMs = undefined;
     const time = isoTime(dueAtMs);
     record.move(
       'scheduled',
@@ -110,8 +122,7 @@ export async function waitUntilDue(run: TaskRun, resume: Resumable): Promise<{ c
     );
     const missed = (await waitUntil(run, dueAtMs, `Start at ${time}`)) === 'deadline' && missDeadline(run, resume);
     if (missed && missed !== resume) return missed;
-    // The policy may have moved the window in the meantime.
-    if (opening) await run.replan();
+    await run.replan();
   }
 }
 
