@@ -62,8 +62,14 @@ export function controlWorkers(machine: Machine, ledger: Ledger, session: Sessio
     ...notifier,
   };
   const forPool: PoolActivities = { ...shared, ...createMonitor(pool) };
-  // After a kill, each workflow first waits this long for the worker that had it cached.
-  const workflows = { workflowBundle: { codePath: WORKFLOW_BUNDLE }, stickyQueueScheduleToStartTimeout: '1s' } as const;
+  const workflows = {
+    workflowBundle: { codePath: WORKFLOW_BUNDLE },
+    // After a kill, each workflow first waits this long for the worker that had it cached.
+    stickyQueueScheduleToStartTimeout: '1s',
+    // The SDK ends workflow code after 5 s by the clock. In a process that was frozen for that long, doing so corrupts
+    // Node's async hooks and aborts it. The SDK reads this option but does not list it; the chaos run covers it.
+    isolateExecutionTimeout: '1d',
+  } as const;
   return [
     {
       ...workflows,

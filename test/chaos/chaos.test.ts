@@ -5,6 +5,7 @@
 import { expect, it, onTestFinished, vi } from 'vitest';
 import type { Task } from '../../client/index.js';
 import { freePorts } from '../../workers/ports.js';
+import type { Daemon } from '../support/cli.js';
 import { TestPool } from '../support/pool.js';
 import { FAULTS, MACHINES, type Process, type Stage, until } from './faults.js';
 
@@ -13,7 +14,7 @@ const ROUNDS = Number(process.env.CHAOS_FAULTS ?? 50);
 const CAPACITY = 2;
 const AGENTS = Object.values(MACHINES).flat();
 /** Every fault once, and then the quick ones more often than those that wait for a heartbeat timeout. */
-const ORDER = [0, 1, 2, 3, 4, 5, 6, 7, 0, 1, 2, 0, 1, 6, 0, 3, 1, 2, 0, 6].map((index) => Object.keys(FAULTS)[index]!);
+const ORDER = [0, 1, 2, 3, 4, 5, 6, 7, 0, 1, 2, 7, 1, 6, 0, 3, 1, 2, 0, 7].map((index) => Object.keys(FAULTS)[index]!);
 
 /** Every agent leaves a daemon in another session, which has to be found and ended. */
 const WORK = { sh: 'setsid sleep 3600 >/dev/null 2>&1 & sleep 0.3' };
@@ -78,6 +79,15 @@ async function attendTo({ yard }: TestPool, tasks: (Task & { id: string })[], es
   }
 }
 
+/** The pool's folder goes with the test, so what there is to know about a task that hangs is printed first. */
+async function describeStuck(pool: TestPool, id: string | undefined, daemons: Daemon[]) {
+  for (const { output } of daemons) console.error(output.stderr.slice(-3000));
+  if (id === undefined) return;
+  console.error((await pool.cli('show', id)).stdout, (await pool.cli('fleet')).stdout);
+  for (const command of ['describe', 'show'])
+    console.error((await pool.temporalCli('workflow', command, '--workflow-id', pool.workflow(id).workflowId)).stdout);
+}
+
 /** With every task ended, no process of an agent may be left. A later kill of its worker would hide it. */
 async function findOrphans(pool: TestPool) {
   await vi.waitUntil(() => pool.agentProcesses().length === 0, 10_000).catch(() => undefined);
@@ -140,7 +150,10 @@ it(`loses and doubles nothing of ${TASKS} tasks through ${ROUNDS} faults`, async
     });
     pool.letGo(`round-${round}`);
     while (tasks.length < upTo) await submit(taskOf(tasks.length));
-    await attendTo(pool, tasks.slice(from), escalations);
+    await attendTo(pool, tasks.slice(from), escalations).catch(async (error) => {
+      await describeStuck(pool, error.pending?.[0], Object.values(daemons));
+      throw error;
+    });
     for (const pid of await findOrphans(pool)) orphans.add(pid);
     process.stdout.write(`${round + 1}/${ROUNDS} ${fault}\n`);
   }
