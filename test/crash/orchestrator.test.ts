@@ -94,7 +94,8 @@ describe('the orchestrator', () => {
     const { runs } = await pool.yard.fleet();
     await expect.poll(async () => (await pool.yard.fleet()).runs).toBeGreaterThan(runs + 1);
 
-    const { gates, agents } = await pool.yard.fleet();
+    const { gates, agents, drift } = (await pool.cli('fleet', '--json')).json();
+    expect([drift, (await pool.yard.policy()).version]).toEqual([[], 1]);
     expect(agents[0]?.tasks).toEqual(['running']);
     await pool.orchestrator.signal('approve', { task: 'gated', digest: gates[0]?.digest });
     pool.letGo('go');

@@ -42,9 +42,12 @@ export class Dispatcher {
     this.due.sweepAtMs = 0;
   }
 
+  get memo(): Record<string, PoolMemo> {
+    return { [MEMO_KEY]: { format: 1, version: this.pool.version, policy: this.pool.policy } };
+  }
+
   publishPolicy(): void {
-    const memo: PoolMemo = { format: 1, version: this.pool.version, policy: this.pool.policy };
-    upsertMemo({ [MEMO_KEY]: memo });
+    upsertMemo(this.memo);
   }
 
   private raise(alert: Alert): void {

@@ -2,9 +2,9 @@ import {
   allHandlersFinished,
   ApplicationFailure,
   condition,
-  continueAsNew,
   defineQuery,
   defineUpdate,
+  makeContinueAsNewFunc,
   proxyActivities,
   setCurrentDetails,
   setHandler,
@@ -67,14 +67,16 @@ export async function orchestrator(input?: Carried): Promise<never> {
   await Promise.race([startDuties(dispatcher), sendUntilTimeToContinue(dispatcher, fleet)]);
 
   // No await from here on: a signal that slipped in after the state was read would be lost.
+  // The memo is passed on by hand, as one that was upserted does not carry over.
+  const continueAsNew = makeContinueAsNewFunc<typeof orchestrator>({ memo: dispatcher.memo });
   const alerts = dispatcher.alerts.slice(-MAX_CARRIED_NOTES);
   if (wasReset()) {
     const errands = outbox.waiting.filter(({ kind }) => kind === 'start' || kind === 'forward');
-    return continueAsNew<typeof orchestrator>({ format: 1, known: null, outbox: errands, alerts });
+    return continueAsNew({ format: 1, known: null, outbox: errands, alerts });
   }
   const unsaved = trail.state.unsaved.slice(-MAX_CARRIED_NOTES);
   const known = { epoch, runs: runs + 1, pool, due, trail: { ...trail.state, unsaved } };
-  return continueAsNew<typeof orchestrator>({ format: 1, known, outbox: outbox.waiting, alerts });
+  return continueAsNew({ format: 1, known, outbox: outbox.waiting, alerts });
 }
 
 async function restore(): Promise<{ epoch: string; runs: number; pool: PoolState }> {
