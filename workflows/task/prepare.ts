@@ -60,6 +60,8 @@ async function consult(run: TaskRun, agent: string): Promise<Next> {
     const options = {
       ...childTask(record.pool, id, input),
       args: [input, directions] as [unknown, unknown],
+      // A request to cancel is lost if this workflow ends in the same breath, as it does when it is dropped.
+      parentClosePolicy: 'REQUEST_CANCEL' as const,
       cancellationType: 'TRY_CANCEL' as const,
     };
     const ask = (): Promise<TaskView> =>
