@@ -4,6 +4,7 @@ import { isAbsolute, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { YardError } from '../../../core/errors.js';
 import type { Work } from '../../../core/evidence.js';
+import { findProgram } from '../process/environment.js';
 import type { Clone } from './clone.js';
 import { fieldsOf, git, withoutCredentials } from './git.js';
 
@@ -58,10 +59,8 @@ export async function compareAndSwap(
   commit: string,
 ): Promise<string | undefined> {
   const ref = `refs/heads/${branch}`;
-  const local =
-    localPathOf(clone.url) === undefined
-      ? []
-      : ['--receive-pack=git -c receive.denyCurrentBranch=updateInstead receive-pack'];
+  const path = localPathOf(clone.url);
+  const local = path === undefined ? [] : [`--receive-pack=${localReceiver(path)}`];
   const args = [
     'push',
     '--porcelain',
@@ -82,4 +81,14 @@ export async function compareAndSwap(
     .filter((line) => line.startsWith('remote:'))
     .map((line) => line.trim());
   return withoutCredentials([`The push to ${branch} was refused: ${verdict}`, ...remarks].join('\n'));
+}
+
+/**
+ * git updates a working tree before it compares the ref, so of two pushes at once, the loser would leave its files there
+ * as uncommitted changes. The lock makes it look only after the other is done. git holds it, not the worker, so a worker
+ * that is killed or frozen blocks nobody. git adds the repository's path to this line, where it becomes $0.
+ */
+function localReceiver(path: string): string {
+  const lock = findProgram('flock') && existsSync(path) ? 'flock --close "$0" ' : '';
+  return `sh -c 'exec ${lock}git -c receive.denyCurrentBranch=updateInstead receive-pack "$0"'`;
 }

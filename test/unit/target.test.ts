@@ -1,0 +1,34 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, it, onTestFinished } from 'vitest';
+import { Clone } from '../../activities/adapters/git/clone.js';
+import { compareAndSwap } from '../../activities/adapters/git/target.js';
+import { parseConfig } from '../../client/config.js';
+import { Repo } from '../support/repo.js';
+
+it('of several workers that push to a checked-out branch at once, one wins and the working tree stays clean', async () => {
+  const dir = mkdtempSync(join(tmpdir(), "yardmaster-it's here-"));
+  onTestFinished(() => rmSync(dir, { recursive: true }));
+  const repo = new Repo(join(dir, 'shop'));
+  const base = repo.head;
+  const config = JSON.stringify({ agents: { a: { kind: 'codex' } }, repos: { shop: { url: './shop' } } });
+  const settings = parseConfig(config, join(dir, 'yardmaster.yaml')).repos.shop!;
+  const rivals = [];
+  for (const name of ['a', 'b', 'c']) {
+    const clone = new Clone(join(dir, `${name}.git`), 'default', settings);
+    repo.commit({ [`${name}.txt`]: name });
+    rivals.push({ clone, commit: await clone.fetchBranch('main') });
+    repo.git('reset', '--hard', base);
+  }
+  // The hook keeps each push open between its look at the ref and its write.
+  repo.write({ '.git/hooks/pre-receive': '#!/bin/sh\nsleep 0.$(( $$ % 4 + 2 ))\n' });
+
+  const refusals = await Promise.all(rivals.map(({ clone, commit }) => compareAndSwap(clone, 'main', base, commit)));
+  expect(refusals.toSorted((a, b) => (a ?? '').length - (b ?? '').length)).toEqual([
+    undefined,
+    expect.stringContaining('stale info'),
+    expect.stringContaining('stale info'),
+  ]);
+  expect(repo.git('status', '--porcelain')).toBe('');
+});
