@@ -25,8 +25,7 @@ it('of several workers that push to a checked-out branch at once, one wins and t
   repo.write({ '.git/hooks/pre-receive': '#!/bin/sh\nsleep 0.$(( $$ % 4 + 2 ))\n' });
 
   const refusals = await Promise.all(rivals.map(({ clone, commit }) => compareAndSwap(clone, 'main', base, commit)));
-  expect(refusals.toSorted((a, b) => (a ?? '').length - (b ?? '').length)).toEqual([
-    undefined,
+  expect(refusals.filter(Boolean)).toEqual([
     expect.stringContaining('stale info'),
     expect.stringContaining('stale info'),
   ]);
