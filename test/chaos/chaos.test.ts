@@ -189,7 +189,7 @@ it(`loses and doubles nothing of ${TASKS} tasks through ${ROUNDS} faults`, async
     [
       `${tasks.length} tasks, ${ROUNDS} faults, ${records.filter(({ event }) => event === 'start').length} agent runs, ${tips.length} deliveries`,
       JSON.stringify(verdict),
-      `Idempotent tasks run again after a success that was lost with its worker: ${tasks.filter(({ id }) => successesOf(id) > 1).length}`,
+      `Idempotent tasks whose agent ran to its end more than once: ${tasks.filter(({ id }) => successesOf(id) > 1).length}`,
       `Left to a person: ${escalations.size - unexpected.length} non-idempotent jobs that were cut off, and ${unexpected.length} others ${unexpected.join()}`,
     ],
     times,
