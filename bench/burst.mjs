@@ -16,7 +16,7 @@ import { freePorts } from '../dist/workers/ports.js';
 const CLI = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
 const SIZES = process.argv.length > 2 ? process.argv.slice(2).map(Number) : [500, 12_000];
 const SLOTS = 20;
-const STALL_MS = 300_000;
+const STALL_MS = 900_000;
 
 async function withPool(work) {
   const dir = mkdtempSync(join(tmpdir(), 'yardmaster-burst-'));
@@ -57,7 +57,12 @@ function burst(size, msPerTask) {
     while (Date.now() < dueMs && !(await last.show()).plan) await sleep(500);
     const asleepMs = Date.now();
 
-    while (starts.length < size && Date.now() < Math.max(dueMs, starts.at(-1)?.atMs ?? 0) + STALL_MS) await sleep(1000);
+    while (starts.length < size && Date.now() < Math.max(dueMs, starts.at(-1)?.atMs ?? 0) + STALL_MS) {
+      await sleep(Math.min(30_000, size * 10));
+      console.error(
+        `${Math.round((Date.now() - dueMs) / 1000)} s after the instant: ${starts.length} of ${size} started`,
+      );
+    }
     const tiers = new Map(submitted.map(({ id, priority }) => [id, PRIORITIES.indexOf(priority)]));
     // The order in which slots were granted, and since when each task had been asking, are in the tasks' own trails.
     const grants = [];
@@ -70,13 +75,19 @@ function burst(size, msPerTask) {
         (other) =>
           other.tier < grant.tier && other.grantedMs > grant.grantedMs && other.askedMs + 10_000 < grant.grantedMs,
       );
+    for (const grant of grants.filter(passedOver)) {
+      console.error(
+        `Out of order: a task of tier ${grant.tier}, ${Math.round((grant.grantedMs - dueMs) / 1000)} s after the instant`,
+      );
+    }
     return {
       size,
       ran: new Set(starts.map(({ id }) => id)).size,
       twice: starts.length - new Set(starts.map(({ id }) => id)).size,
       early: starts.filter(({ atMs }) => atMs < dueMs).length,
       outOfOrder: `${grants.filter(passedOver).length} of ${grants.length}`,
-      perSecond: (starts.length * 1000) / (starts.at(-1).atMs - dueMs),
+      perSecond: (starts.length * 1000) / (starts.at(-1)?.atMs - dueMs),
+      firstStartAfterS: Math.round((starts[0]?.atMs - dueMs) / 1000),
       allAsleep: asleepMs < dueMs,
       msPerTask: (asleepMs - beganMs) / size,
     };
@@ -85,7 +96,7 @@ function burst(size, msPerTask) {
 
 const results = [];
 for (const size of SIZES) {
-  results.push(await burst(size, (results[0]?.msPerTask ?? 100) * 1.1));
+  results.push(await burst(size, (results[0]?.msPerTask ?? 60) * 1.1));
   const { perSecond, msPerTask, ...counts } = results.at(-1);
   console.log(
     JSON.stringify({

@@ -1,17 +1,20 @@
 /** The control worker: workflows, the roles that need no checkout, and the ledger. */
+import { setMaxListeners } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import type { WorkerOptions } from '@temporalio/worker';
 import type { ControlActivities, NotifyActivities, PoolActivities } from '../activities/index.js';
 import type { Machine } from '../activities/machine.js';
+import { answerReader } from '../activities/roles/answers.js';
 import { createMonitor } from '../activities/roles/monitor.js';
 import { createNotifier } from '../activities/roles/notifier.js';
 import { createPlanner } from '../activities/roles/planner.js';
 import { createRecorder } from '../activities/roles/recorder.js';
 import { researcher } from '../activities/roles/researcher.js';
 import { jobReviewer } from '../activities/roles/reviewer.js';
+import { createSequencer } from '../activities/roles/sequencer.js';
 import { createSpecialist } from '../activities/roles/specialist.js';
 import { jobTester } from '../activities/roles/tester.js';
 import { currentUser, type Session } from '../client/session.js';
@@ -22,7 +25,16 @@ import type { Config } from '../core/schemas/config.js';
 import { type Ledger, openLedger } from '../ledger/database.js';
 import { addPolicy, currentPolicy } from '../ledger/policies.js';
 
-export const WORKFLOW_BUNDLE: string = fileURLToPath(new URL('../workflow-bundle.js', import.meta.url));
+/**
+ * The SDK takes a stack trace of every promise that a workflow makes, and maps it to the source, which costs more than
+ * the workflow itself. So workflows have no stack traces, unless YARDMASTER_DEBUG is set.
+ */
+function workflowCode(): string {
+  const code = readFileSync(new URL('../workflow-bundle.js', import.meta.url), 'utf8');
+  return process.env.YARDMASTER_DEBUG
+    ? code
+    : code.replace(/\n(?=\/\/# sourceMappingURL=[^\n]*\n?$)/, '\nError.stackTraceLimit = 0;\n');
+}
 
 /** The first start seeds version 1 of the policy. Later ones only report how the file differs from it. */
 export async function prepareLedger(config: Config, say: (message: string) => void): Promise<Ledger> {
@@ -56,6 +68,8 @@ export function controlWorkers(machine: Machine, ledger: Ledger, session: Sessio
   const forTasks: ControlActivities & NotifyActivities = {
     ...shared,
     ...createSpecialist(ledger),
+    ...createSequencer(ledger),
+    ...answerReader,
     ...jobTester,
     ...jobReviewer,
     ...researcher,
@@ -63,7 +77,7 @@ export function controlWorkers(machine: Machine, ledger: Ledger, session: Sessio
   };
   const forPool: PoolActivities = { ...shared, ...createMonitor(pool) };
   const workflows = {
-    workflowBundle: { codePath: WORKFLOW_BUNDLE },
+    workflowBundle: { code: workflowCode() },
     // After a kill, each workflow first waits this long for the worker that had it cached.
     stickyQueueScheduleToStartTimeout: '1s',
     // The SDK ends workflow code after 5 s by the clock. In a process that was frozen for that long, doing so corrupts
@@ -76,6 +90,9 @@ export function controlWorkers(machine: Machine, ledger: Ledger, session: Sessio
       taskQueue: controlQueue(pool),
       activities: forTasks,
       maxCachedWorkflows: 1000,
+      // With more at once, each waits so long that it misses the sticky timeout, and is replayed behind any backlog.
+      maxConcurrentWorkflowTaskExecutions: 12,
+      maxConcurrentWorkflowTaskPolls: 8,
       maxConcurrentActivityTaskPolls: 2,
     },
     // A worker of its own, so that a flood of tasks cannot push the orchestrator out of the cache.
@@ -109,12 +126,18 @@ export async function ensureOrchestrator({ client, pool }: Session): Promise<voi
 export async function keepOrchestrator(session: Session, stopped: AbortSignal): Promise<void> {
   const { client, pool } = session;
   while (!stopped.aborted) {
-    // A long poll that follows continue-as-new. It also ends when the server goes away, which does no harm.
-    await client
-      .withAbortSignal(stopped, () => client.workflow.getHandle(orchestratorId(pool)).result())
+    // The SDK leaves a listener on the signal for each call, so each round gets a signal of its own.
+    const round = new AbortController();
+    const stop = (): void => round.abort();
+    stopped.addEventListener('abort', stop);
+    // A long poll for the end of one run. It also ends when the server goes away, which does no harm.
+    const follow = (): Promise<unknown> =>
+      client.workflow.getHandle(orchestratorId(pool), undefined, { followRuns: false }).result();
+    setMaxListeners(0, round.signal);
+    await client.withAbortSignal(round.signal, follow).catch(() => undefined);
+    await sleep(250, undefined, { signal: round.signal })
+      .then(() => client.withAbortSignal(round.signal, () => ensureOrchestrator(session)))
       .catch(() => undefined);
-    await sleep(250, undefined, { signal: stopped })
-      .then(() => client.withAbortSignal(stopped, () => ensureOrchestrator(session)))
-      .catch(() => undefined);
+    stopped.removeEventListener('abort', stop);
   }
 }

@@ -7,7 +7,7 @@ import { type Alert, gateAlert, raiseAlerts, recordFailures } from './alerts.js'
 import { breakerAfter, closedBreaker } from './breaker.js';
 import { dateOf, spentToday } from './health.js';
 import type { Preemption } from './preemption.js';
-import { dequeue, enqueue, findTicket, FIRST, forgetCuts, rankOf, requeue, ticketsOf } from './queue.js';
+import { dequeue, enqueue, findTicket, forgetCuts, rankOf, requeue, ticketsOf } from './queue.js';
 import { quotaIn, quotaNameOf, restAfter } from './quota.js';
 import { Roster } from './roster.js';
 import { dispatch, leaseOf } from './routing.js';
@@ -192,8 +192,10 @@ function merge(pool: PoolState, { exact, asOfMs = 0, claims, cuts, gates }: Surv
   forgetCuts(pool.queue);
   // When not all fit, the survey's choice takes the place of what happened to be here.
   const chosen = new Set(claims.map(({ ticket }) => ticket.task));
+  // One that ranks ahead of every cut was not passed over. The index, which can lag by minutes, has not shown it yet.
+  const firstCut = Math.min(...cuts.map(({ rank }) => rank));
   for (const { task, serial, rank } of cuts.length > 0 ? ticketsOf(pool.queue) : []) {
-    if (!chosen.has(task) && serial < asOfMs && rank !== FIRST) dequeue(pool.queue, task);
+    if (!chosen.has(task) && serial < asOfMs && rank >= firstCut) dequeue(pool.queue, task);
   }
   for (const claim of claims) if (exact || claim.agent === undefined) admit(pool, claim, nowMs);
   for (const { after, rank } of cuts) {
