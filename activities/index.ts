@@ -1,17 +1,28 @@
 /** The activities of each task queue. Workflows import these as types only. */
+import type { AnswerReader } from './roles/answers.js';
 import type { Delivery } from './roles/delivery.js';
 import type { Implementer } from './roles/implementer.js';
 import type { Monitor } from './roles/monitor.js';
 import type { Notifier } from './roles/notifier.js';
 import type { Planner } from './roles/planner.js';
+import type { PullRequests } from './roles/pull-requests.js';
 import type { Recorder } from './roles/recorder.js';
 import type { Researcher } from './roles/researcher.js';
 import type { CodeReviewer, JobReviewer } from './roles/reviewer.js';
+import type { Sequencer } from './roles/sequencer.js';
 import type { Specialist } from './roles/specialist.js';
+import type { Stacker } from './roles/stacker.js';
 import type { CodeTester, JobTester } from './roles/tester.js';
 
 /** On the control queue, as local activities: the roles that need no checkout. */
-export type ControlActivities = Planner & Specialist & JobTester & JobReviewer & Researcher & Recorder;
+export type ControlActivities = Planner &
+  Specialist &
+  JobTester &
+  JobReviewer &
+  Researcher &
+  Recorder &
+  Sequencer &
+  AnswerReader;
 
 export type NotifyActivities = Notifier;
 
@@ -22,4 +33,4 @@ export type PoolActivities = Monitor & Planner & Recorder;
 export type AgentActivities = Implementer;
 
 /** On each repository's queue, served by every agent worker that has the repository. */
-export type RepoActivities = CodeTester & CodeReviewer & Delivery;
+export type RepoActivities = CodeTester & CodeReviewer & Delivery & PullRequests & Stacker;

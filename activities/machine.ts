@@ -1,29 +1,43 @@
 import { randomBytes } from 'node:crypto';
+import { mkdirSync, readlinkSync, symlinkSync } from 'node:fs';
 import { availableParallelism, hostname } from 'node:os';
 import { join } from 'node:path';
 import { sha256 } from '../core/digest.js';
-import { YardError } from '../core/errors.js';
+import { systemCodeOf, YardError } from '../core/errors.js';
 import { entryOf } from '../core/json.js';
 import { safeName } from '../core/names.js';
 import type { Config } from '../core/schemas/config.js';
+import { VERSION } from '../core/version.js';
+import { formatWorkerId } from '../core/worker-id.js';
 import { Clone } from './adapters/git/clone.js';
 import { type Holder, holderOf } from './adapters/process/table.js';
 import { endTree } from './adapters/process/tree.js';
-import { Semaphore } from './adapters/semaphore.js';
+import { SharedSlots } from './adapters/shared-slots.js';
 
 /** What one worker process knows about the machine that it runs on, and where it keeps things there. */
 export class Machine {
   /** Different for every start of a worker. */
-  readonly id: string = `${process.pid}-${randomBytes(3).toString('hex')}@${hostname()}`;
+  readonly id: string;
+  readonly site: string;
   readonly holder: Holder = holderOf(process.pid);
-  readonly checks: Semaphore;
-  readonly dirs: { logs: string; worktrees: string; repos: string; journal: string };
+  readonly checks: SharedSlots;
+  readonly dirs: Record<'logs' | 'worktrees' | 'repos' | 'journal' | 'setups', string>;
   private readonly clones = new Map<string, Clone>();
 
   constructor(readonly config: Config) {
     const dir = (name: string): string => join(config.dataDir, 'pools', config.pool, name);
-    this.dirs = { logs: dir('logs'), worktrees: dir('worktrees'), repos: dir('repos'), journal: dir('journal') };
-    this.checks = new Semaphore(config.worker.checks ?? availableParallelism());
+    this.dirs = {
+      logs: dir('logs'),
+      worktrees: dir('worktrees'),
+      repos: dir('repos'),
+      journal: dir('journal'),
+      setups: dir('setups'),
+    };
+    this.site = siteOf(config.dataDir);
+    const start = `${process.pid}-${randomBytes(3).toString('hex')}`;
+    this.id = formatWorkerId({ process: start, host: hostname(), site: this.site, version: VERSION });
+    const limit = config.worker.checks ?? availableParallelism();
+    this.checks = new SharedSlots(join(config.dataDir, 'check-slots'), limit, this.holder);
   }
 
   clone(repo: string): Clone {
@@ -51,4 +65,16 @@ export class Machine {
     const mark = `/${sha256(workspace).slice(0, 16)}/`;
     await endTree({ hasTag: (tag) => tag.includes(mark) }, 0);
   }
+}
+
+/** A link is made whole or not at all, so workers that start together agree on the name. */
+function siteOf(dataDir: string): string {
+  const link = join(dataDir, 'site');
+  mkdirSync(dataDir, { recursive: true, mode: 0o700 });
+  try {
+    symlinkSync(randomBytes(4).toString('hex'), link);
+  } catch (error) {
+    if (systemCodeOf(error) !== 'EEXIST') throw error;
+  }
+  return readlinkSync(link);
 }

@@ -1,15 +1,20 @@
 /** What `doctor` looks at. It starts no agent and changes nothing. */
 import { accessSync, constants, existsSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { dirname, isAbsolute, join } from 'node:path';
 import { createAgent } from '../activities/adapters/agents/index.js';
 import { git, MIN_GIT_VERSION, withoutCredentials } from '../activities/adapters/git/git.js';
+import { GitHub } from '../activities/adapters/github.js';
 import { Secrets } from '../activities/adapters/secrets.js';
 import { type Endpoint, findEndpoint } from '../client/endpoint.js';
 import { Session } from '../client/session.js';
 import { Yard } from '../client/yard.js';
 import { messageOf } from '../core/errors.js';
+import { branchOf } from '../core/names.js';
 import type { AgentSettings, Config, RepoSettings } from '../core/schemas/config.js';
 import { oneLine, plural } from '../core/text.js';
+import { worriesAbout } from '../workers/neighbours.js';
 import { portFault, runningServer } from '../workers/server.js';
 import { findTemporalCli, HOW_TO_INSTALL } from '../workers/temporal-cli.js';
 
@@ -34,9 +39,9 @@ export async function examine(config: Config): Promise<Check[]> {
       `agent ${name}`,
       () => checkAgent(agent, secrets),
     ]),
-    ...Object.entries(config.repos).map(([name, repo]): Examination => [
-      `repo ${name}`,
-      () => checkRepo(repo, secrets),
+    ...Object.entries(config.repos).flatMap(([name, repo]): Examination[] => [
+      [`repo ${name}`, () => checkRepo(repo, secrets)],
+      [`push to ${name}`, () => checkPush(repo, secrets)],
     ]),
   ];
   return Promise.all(
@@ -70,7 +75,8 @@ async function checkTemporal(config: Config, endpoint: Endpoint): Promise<Verdic
     if (cli) return ['ok', `not running; yardmaster up will start ${cli}`];
     return ['warn', `the Temporal CLI is missing, and yardmaster up will try to fetch it. ${HOW_TO_INSTALL}`];
   }
-  const yard = new Yard(await Session.open(endpoint, config.pool, config.policy));
+  const session = await Session.open(endpoint, config.pool, config.policy);
+  const yard = new Yard(session);
   try {
     const fleet = await yard.fleet().catch(() => undefined);
     if (!fleet) return ['warn', `${endpoint.address} answers, but no control worker does; run yardmaster worker`];
@@ -79,6 +85,10 @@ async function checkTemporal(config: Config, endpoint: Endpoint): Promise<Verdic
     const worries = [
       drift.length > 0 && `drift: ${plural(drift.length, 'key')} differ from the policy; run yardmaster policy apply`,
       unserved.length > 0 && `no worker serves ${unserved.join(', ')}`,
+      ...(await worriesAbout(
+        session,
+        fleet.agents.map(({ name }) => name),
+      )),
     ].filter(Boolean);
     return worries.length > 0
       ? ['warn', worries.join('; ')]
@@ -105,4 +115,25 @@ async function checkRepo({ url, branch, checks, env }: RepoSettings, secrets: Se
   return checks.length === 0
     ? ['warn', `${where} has no checks, so every task will wait for a person`]
     : ['ok', `${where}, branch ${branch}`];
+}
+
+/** A dry run logs in as a push does, and sends nothing. It cannot show what a hook or a rule on the branch would say. */
+async function checkPush(repo: RepoSettings, secrets: Secrets): Promise<Verdict> {
+  const url = secrets.resolve(repo.url);
+  const empty = await mkdtemp(join(tmpdir(), 'yardmaster-doctor-'));
+  try {
+    await git(['init', '--quiet', '--bare'], { cwd: empty });
+    await git(['push', '--dry-run', url, `:refs/heads/${branchOf('doctor')}`], { cwd: empty, stallMs: 15_000 });
+  } finally {
+    await rm(empty, { recursive: true });
+  }
+  if (isAbsolute(url)) accessSync(existsSync(join(url, '.git')) ? join(url, '.git') : url, constants.W_OK);
+  if (repo.deliver !== 'pr' && !(repo.deliver === 'merge' && repo.github.api)) return ['ok', 'git may push'];
+
+  const github = new GitHub(repo, secrets, AbortSignal.timeout(15_000));
+  if ((await github.canPush()) === false)
+    return ['fail', 'the GitHub token may read the repository, but not write to it'];
+  return repo.deliver === 'merge' && (await github.isProtected(repo.branch))
+    ? ['warn', `${repo.branch} is protected; unless this user may pass its rules, use deliver: pr`]
+    : ['ok', 'git may push, and the GitHub token may write'];
 }

@@ -18,8 +18,10 @@ export async function confirmAtGate(task: TaskHandle): Promise<string | undefine
   }
   printLines([...headingOf(details), ...evidenceOf(details), '']);
   for (;;) {
-    const reply = await ask(repo === null ? 'Approve? [y/N] ' : 'Approve? [y/N, or d for the diff] ');
+    const reply = (await ask(repo === null ? 'Approve? [y/N] ' : 'Approve? [y/N, or d for the diff] '))?.toLowerCase();
     if (reply !== 'd' || repo === null) return reply === 'y' || reply === 'yes' ? gate.digest : undefined;
-    process.stdout.write(colourPatch(await task.diff()));
+    process.stdout.write(
+      colourPatch(await task.diff({ sinceApproval: details.evidence?.sinceApproval !== undefined })),
+    );
   }
 }

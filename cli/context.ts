@@ -4,7 +4,7 @@ import type { Yard } from '../client/index.js';
 import { InputError } from '../core/errors.js';
 import type { Config } from '../core/schemas/config.js';
 import { parseStatus, type TaskStatus } from '../core/status.js';
-import { printJson, printLines } from './output.js';
+import { printJson, printLines, say } from './output.js';
 
 export type Program = Command<[], { config?: string; json?: true }>;
 
@@ -26,7 +26,7 @@ export function positiveNumber(option: string): (text: string) => number {
 
 export async function configOf(program: Program): Promise<Config> {
   const { loadConfig } = await import('../client/config.js');
-  return loadConfig(program.opts().config);
+  return loadConfig(program.opts().config, say);
 }
 
 export async function withYard(program: Program, work: (yard: Yard) => Promise<void>): Promise<void> {
@@ -55,12 +55,6 @@ export async function selectTasks(
       'Name tasks by id, or select them with --status or --label; not both, and not neither.',
     );
   if (!selects) return [...new Set(ids)];
-  const found = new Set<string>();
-  let cursor: string | undefined;
-  do {
-    const page = await yard.list({ status: status === undefined ? undefined : parseStatus(status), labels, cursor });
-    for (const task of page.tasks) if (wanted(task.status)) found.add(task.id);
-    cursor = page.cursor ?? undefined;
-  } while (cursor !== undefined);
-  return [...found];
+  const tasks = await yard.listAll({ status: status === undefined ? undefined : parseStatus(status), labels });
+  return tasks.filter((task) => wanted(task.status)).map(({ id }) => id);
 }

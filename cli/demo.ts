@@ -8,7 +8,7 @@ import { loadConfig } from '../client/config.js';
 import { embeddedEndpoint } from '../client/endpoint.js';
 import { type TaskDetails, Yard } from '../client/index.js';
 import { Session } from '../client/session.js';
-import { readTaskFile } from '../client/task-file.js';
+import { readTaskFile } from '../client/import/task-file.js';
 import { RefusedError, YardError } from '../core/errors.js';
 import { taskWorkflowId } from '../core/names.js';
 import { plural } from '../core/text.js';

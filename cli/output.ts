@@ -28,13 +28,13 @@ export function isInteractive(): boolean {
   return process.stdin.isTTY && process.stdout.isTTY;
 }
 
-/** The answer in lower case. Undefined after Ctrl-D. Ctrl-C is no answer: it interrupts the process as usual. */
+/** The answer, trimmed. Undefined after Ctrl-D. Ctrl-C is no answer: it interrupts the process as usual. */
 export async function ask(question: string): Promise<string | undefined> {
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const closed = new Promise<undefined>((resolve) => terminal.once('close', () => resolve(undefined)));
   terminal.once('SIGINT', () => process.kill(process.pid, 'SIGINT'));
   const answered = terminal.question(question).then(
-    (text) => text.trim().toLowerCase(),
+    (text) => text.trim(),
     () => undefined,
   );
   return Promise.race([answered, closed]).finally(() => terminal.close());

@@ -1,5 +1,5 @@
-import { readFileSync } from 'node:fs';
 import { Command } from '@commander-js/extra-typings';
+import { VERSION } from '../core/version.js';
 import { approve } from './commands/approve.js';
 import { cancel } from './commands/cancel.js';
 import { demo } from './commands/demo.js';
@@ -34,12 +34,9 @@ const GROUPS: Record<string, ((program: Program) => void)[]> = {
 };
 
 export function createProgram(): Program {
-  const { version }: { version: string } = JSON.parse(
-    readFileSync(new URL('../../package.json', import.meta.url), 'utf8'),
-  );
   const program = new Command('yardmaster')
     .description('A durable dispatcher for fleets of coding agents and jobs, on Temporal.')
-    .version(version)
+    .version(VERSION)
     .option('--config <file>', 'the configuration (default: YARDMASTER_CONFIG, or the nearest yardmaster.yaml)')
     .option('--json', 'print the result as JSON')
     .configureHelp({ showGlobalOptions: true })

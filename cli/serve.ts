@@ -2,6 +2,7 @@ import { findEndpoint, type Endpoint } from '../client/endpoint.js';
 import type { Config } from '../core/schemas/config.js';
 import { type Service, startServer } from '../workers/server.js';
 import type { Roles } from '../workers/start.js';
+import { startTunnel, type Tunnel } from '../workers/tunnel.js';
 import { answer, type Program } from './context.js';
 import { EXIT, say } from './output.js';
 
@@ -21,6 +22,7 @@ export function untilInterrupted(): Promise<void> {
 
 export interface Parts {
   server: boolean;
+  tunnel?: Tunnel;
   roles?: Roles;
 }
 
@@ -36,6 +38,7 @@ export async function withServices(
     // The SDK's worker takes about as long to load as the server takes to start.
     const loading = parts.roles && import('../workers/start.js');
     if (parts.server) started.unshift(await startServer(config, endpoint, say));
+    if (parts.tunnel) started.unshift(await startTunnel(parts.tunnel, say));
     const workers = parts.roles && (await (await loading)?.startWorkers(config, endpoint, parts.roles, say));
     if (workers) started.unshift(workers);
     await Promise.race([work(), ...(workers ? [workers.failure] : [])]);
@@ -61,7 +64,7 @@ export async function serve(
     answer(program, { status: 'ready', pool, address, namespace, ui: uiUrl, dataDir, server, control, agents }, () => [
       `Yardmaster is ready: ${running.filter(Boolean).join(', ')}`,
       `  Pool      ${pool}`,
-      `  Temporal  ${address}, namespace ${namespace}`,
+      `  Temporal  ${address}, namespace ${namespace}${parts.tunnel ? `, through ${parts.tunnel.destination}` : ''}`,
       uiUrl !== null && `  Web UI    ${uiUrl}`,
       `  Data      ${dataDir}`,
     ]);

@@ -1,11 +1,11 @@
 /** The options that describe a task, which `submit` and `schedule add` share. */
-import { readFile } from 'node:fs/promises';
-import { buffer } from 'node:stream/consumers';
+import { createReadStream } from 'node:fs';
 import { type Command, Option } from '@commander-js/extra-typings';
-import type { Draft } from '../client/submit.js';
+import type { Draft } from '../client/drafts.js';
 import { InputError, messageOf } from '../core/errors.js';
 import { isRecord, tryParseJson } from '../core/json.js';
 import { collect } from './context.js';
+import { say } from './output.js';
 
 /** Each sets the task's field of the same name. */
 const FIELDS: [flags: string, description: string][] = [
@@ -33,10 +33,12 @@ export function addTaskOptions(command: AnyCommand): void {
   const options = [
     new Option<string>(
       '--file <file>',
-      'read from JSON or JSON Lines (- is stdin); the options below are then defaults',
+      'read from JSON, JSON Lines, YAML, CSV or TSV (- is stdin); the options below are then defaults',
     ),
+    new Option<string>('--map <field=column>', "take a field from one of the file's columns; can be repeated"),
     new Option<string>('--payload <json>', 'input for the agent'),
     new Option<string>('--requires <capability>', 'what the agent must be able to do; can be repeated'),
+    new Option<string>('--after <id>', 'a task that comes first; can be repeated'),
     new Option<string>('--label <label>', 'a label to select it by; can be repeated'),
     ...FIELDS.map(([flags, description]) => new Option(flags, description)),
   ];
@@ -51,7 +53,9 @@ export async function draftsOf(command: AnyCommand, prompt: string | undefined):
   const valueOf = (name: string): unknown => command.getOptionValue(name);
   const [file, payload] = [valueOf('file'), valueOf('payload')];
   if (file !== undefined && prompt !== undefined) throw new InputError('usage', 'Give a prompt or --file, not both.');
-  const names = ['requires', ...FIELDS.map(([flags]) => new Option(flags).attributeName())];
+  const map = [valueOf('map')].flat().filter((pair) => typeof pair === 'string');
+  if (file === undefined && map.length > 0) throw new InputError('usage', '--map: it needs --file.');
+  const names = ['requires', 'after', ...FIELDS.map(([flags]) => new Option(flags).attributeName())];
   const defaults = {
     ...Object.fromEntries(names.map((name) => [name, valueOf(name)])),
     prompt,
@@ -59,7 +63,7 @@ export async function draftsOf(command: AnyCommand, prompt: string | undefined):
     payload: typeof payload === 'string' ? parsePayload(payload) : undefined,
   };
   return typeof file === 'string'
-    ? (await readDrafts(file)).map((draft) => withDefaults(draft, defaults))
+    ? (await readDrafts(file, map)).map((draft) => withDefaults(draft, defaults))
     : [{ input: defaults }];
 }
 
@@ -70,21 +74,30 @@ function parsePayload(text: string): unknown {
   return payload;
 }
 
-async function readDrafts(file: string): Promise<Draft[]> {
-  const { readTaskFile } = await import('../client/task-file.js');
-  const bytes = await (file === '-' ? buffer(process.stdin) : readFile(file)).catch((error: unknown) => {
+async function readDrafts(file: string, map: string[]): Promise<Draft[]> {
+  const { fileTooLarge, MAX_FILE_BYTES, readTaskFile } = await import('../client/import/task-file.js');
+  const source = file === '-' ? 'stdin' : file;
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  try {
+    for await (const chunk of (file === '-' ? process.stdin : createReadStream(file)) as AsyncIterable<Buffer>) {
+      chunks.push(chunk);
+      if ((bytes += chunk.length) > MAX_FILE_BYTES) break;
+    }
+  } catch (error) {
     throw new InputError('unreadable_file', `Cannot read ${file}: ${messageOf(error)}`);
-  });
-  return readTaskFile(bytes, file === '-' ? 'stdin' : file);
+  }
+  if (bytes > MAX_FILE_BYTES) throw fileTooLarge(source);
+  return readTaskFile(Buffer.concat(chunks), source, { map, note: say });
 }
 
 /** A task's own fields win. Labels add up, so that `--label` marks every task of a file. */
-function withDefaults({ input, where }: Draft, defaults: { labels: unknown }): Draft {
-  if (!isRecord(input)) return { input, where };
+function withDefaults({ input, ...origin }: Draft, defaults: { labels: unknown }): Draft {
+  if (!isRecord(input)) return { input, ...origin };
   const start = 'delay' in input || 'scheduledAt' in input ? { delay: undefined, scheduledAt: undefined } : {};
   const labels =
     Array.isArray(input.labels) && Array.isArray(defaults.labels)
       ? { labels: [...new Set([...input.labels, ...defaults.labels])] }
       : {};
-  return { input: { ...defaults, ...start, ...input, ...labels }, where };
+  return { input: { ...defaults, ...start, ...input, ...labels }, ...origin };
 }

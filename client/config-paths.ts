@@ -50,7 +50,8 @@ export function withAbsolutePaths(config: ConfigDocument, file: string): ConfigD
     dataDir: config.dataDir === undefined ? defaultDataDir(file) : path(config.dataDir),
     agents: mapValues(config.agents, agent),
     repos: mapValues(config.repos, (repo) => {
-      return { ...repo, url: GIT_URL.test(repo.url) ? setting(repo.url) : path(repo.url), env: settings(repo.env) };
+      const url = GIT_URL.test(repo.url) ? setting(repo.url) : path(repo.url);
+      return { ...repo, url, env: settings(repo.env), github: { ...repo.github, token: setting(repo.github.token) } };
     }),
     notify: config.notify.map(notifier),
   };

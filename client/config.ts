@@ -6,7 +6,7 @@ import { describeFault, type Fault, parseWith } from '../core/schemas/common.js'
 import { type Config, configSchema } from '../core/schemas/config.js';
 import { policySchema } from '../core/schemas/policy.js';
 import { withAbsolutePaths } from './config-paths.js';
-import { decodeText } from './text-file.js';
+import { readText, withYamlHint } from './text-file.js';
 
 export const CONFIG_NAME = 'yardmaster.yaml';
 
@@ -20,13 +20,13 @@ export function findConfig(given?: string): string | undefined {
   }
 }
 
-export function loadConfig(given?: string): Config {
+export function loadConfig(given?: string, note: (message: string) => void = () => {}): Config {
   const found = findConfig(given);
   if (found === undefined) {
     const fix = 'Run yardmaster init to write one, or name one with --config.';
     throw new InputError('no_config', `There is no ${CONFIG_NAME} in ${process.cwd()} or above it. ${fix}`);
   }
-  const text = decodeText(readConfig(found), found);
+  const text = readText(readConfig(found), found, note);
   // Reached through a link or not, one file has one default data folder.
   return parseConfig(text, join(realpathSync(dirname(found)), found.slice(dirname(found).length)));
 }
@@ -42,7 +42,7 @@ function readConfig(file: string): Buffer {
 
 export function parseConfig(text: string, file: string): Config {
   const lineCounter = new LineCounter();
-  const document = parseDocument(text.replace(/\r(?!\n)/g, '\n'), { lineCounter, prettyErrors: false, merge: true });
+  const document = parseDocument(text, { lineCounter, prettyErrors: false, merge: true });
   const refuse = (faults: [offset: number, message: string][]): InputError => {
     const lines = faults
       .toSorted(([a], [b]) => a - b)
@@ -55,7 +55,7 @@ export function parseConfig(text: string, file: string): Config {
 
   // After the first syntax error, the others are mostly its echoes.
   const [syntax] = [...document.errors, ...document.warnings];
-  if (syntax) throw refuse([[syntax.pos[0], syntax.message]]);
+  if (syntax) throw refuse([[syntax.pos[0], withYamlHint(syntax.message, text)]]);
   let data: unknown;
   try {
     data = document.toJS() ?? {};

@@ -99,8 +99,9 @@ async function tell(
   }
 }
 
-function nothingToDecide({ id, status }: TaskSummary): RefusedError {
-  const fix = isFinal(status) ? '' : ` To stop it: yardmaster cancel ${id}`;
+function nothingToDecide({ id, status, pullRequest }: TaskSummary): RefusedError {
+  const elsewhere = pullRequest && status === 'awaiting-approval' ? ` Decide in ${pullRequest.url}.` : '';
+  const fix = isFinal(status) ? '' : `${elsewhere} To stop it: yardmaster cancel ${id}`;
   return new RefusedError('gate_closed', `Task ${id} is ${status}, and no gate is open.${fix}`);
 }
 

@@ -13,7 +13,7 @@ export type { AuditEntry } from '../core/audit.js';
 export type { Gate } from '../core/decision.js';
 export type { Duration } from '../core/duration.js';
 export { InputError, NotFoundError, type Problem, RefusedError, UnreachableError, YardError } from '../core/errors.js';
-export type { CheckResult, Evidence, Finding } from '../core/evidence.js';
+export type { CheckResult, Evidence, Finding, Opinion } from '../core/evidence.js';
 export type { PolicyChange } from '../core/policy-diff.js';
 export type { Fleet, FleetAgent } from '../core/pool/fleet.js';
 export type { Policy, VersionedPolicy } from '../core/schemas/policy.js';
@@ -21,4 +21,4 @@ export type { PreviewOptions, ScheduleRequest } from '../core/schemas/schedule.j
 export type { Task } from '../core/schemas/task.js';
 export type { Budget, Spend } from '../core/spend.js';
 export { TASK_STATUSES, type TaskStatus } from '../core/status.js';
-export type { Diagnosis, TaskSummary, TaskView } from '../core/view.js';
+export type { Diagnosis, PullRequest, TaskSummary, TaskView } from '../core/view.js';

@@ -2,11 +2,10 @@ import { randomUUID } from 'node:crypto';
 import { TimeoutFailure, WorkflowFailedError } from '@temporalio/client';
 import { rootMessageOf, UnreachableError, YardError } from '../core/errors.js';
 import { controlQueue } from '../core/names.js';
-import type { Chunk, Lookup } from '../core/protocol.js';
-import type { TaskView } from '../core/view.js';
+import type { Lookup, LookupAnswers } from '../core/protocol.js';
 import { type Session, WORKER_PATIENCE_MS } from './session.js';
 
-type Answer<Request extends Lookup> = (Request extends { kind: 'task' } ? TaskView : Chunk) | null;
+type Answer<Request extends Lookup> = LookupAnswers[Request['kind']];
 
 /** Asks the worker that has it, on whichever machine that is. */
 export async function lookUp<Request extends Lookup>(session: Session, request: Request): Promise<Answer<Request>> {
@@ -24,7 +23,7 @@ export async function lookUp<Request extends Lookup>(session: Session, request: 
     if (error.cause instanceof TimeoutFailure) throw session.noWorker();
     if (!(error.cause?.cause instanceof TimeoutFailure)) throw new YardError('lookup_failed', rootMessageOf(error));
     throw new UnreachableError(
-      'no_worker',
+      'no_agent_worker',
       `The ${request.kind} is kept by an agent worker, and that worker does not answer.`,
     );
   }

@@ -26,8 +26,9 @@ import {
   scheduleSchema,
 } from '../core/schemas/schedule.js';
 import { initialSummary, titleOf } from '../core/view.js';
+import { checkDrafts } from './drafts.js';
 import { grpcCodeOf, type Session } from './session.js';
-import { checkDrafts, startOptionsOf } from './submit.js';
+import { startOptionsOf } from './submit.js';
 
 export interface ScheduleSummary extends Schedule {
   title: string;

@@ -1,17 +1,15 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowExecutionAlreadyStartedError, type WorkflowOptions } from '@temporalio/client';
-import { admissionFault } from '../core/admission.js';
 import type { AdmittedTask, Revival } from '../core/assignment.js';
 import { mapConcurrently } from '../core/concurrency.js';
 import { contentHash } from '../core/digest.js';
-import { InputError, type Problem, RefusedError, UnreachableError } from '../core/errors.js';
+import { InputError, NotFoundError, type Problem, RefusedError, UnreachableError } from '../core/errors.js';
+import { orderByAfter, unknownPredecessor } from '../core/lineage.js';
 import { inline, paragraphs, section, summaryLine } from '../core/markdown.js';
 import { controlQueue, taskWorkflowId, WORKFLOW_TASK_TIMEOUT } from '../core/names.js';
 import { MEMO_KEY, QUERY } from '../core/protocol.js';
-import { describeFault } from '../core/schemas/common.js';
-import type { Policy } from '../core/schemas/policy.js';
-import { parseTask, type Task } from '../core/schemas/task.js';
+import type { Task } from '../core/schemas/task.js';
 import { listSome } from '../core/text.js';
 import {
   attributesOf,
@@ -21,6 +19,7 @@ import {
   type TaskSummary,
   type TaskView,
 } from '../core/view.js';
+import { at, checkDrafts, type Draft, listFaults, outsideIds } from './drafts.js';
 import { grpcCodeOf, orMissing, type Session } from './session.js';
 import { readInput, readSummary, workflowOf } from './show.js';
 
@@ -30,47 +29,10 @@ export interface Submitted extends TaskSummary {
   link: string | null;
 }
 
-/** Something that should be a task, and where it came from, for messages. */
-export interface Draft {
-  input: unknown;
-  where?: string;
-}
+export type Progress = (done: number, phase: 'checked' | 'submitted') => void;
 
-const MAX_LISTED_FAULTS = 50;
 const AT_ONCE = 8;
 const ADMISSION_PATIENCE_MS = 3000;
-
-/** Checks all of the tasks, and lists every fault, before any is submitted. */
-export function checkDrafts(drafts: readonly Draft[], policy: Policy | undefined, local?: Policy): Task[] {
-  const faults: Problem[] = [];
-  const seen = new Map<string, { hash: string; where: string | undefined }>();
-  const tasks = drafts.flatMap(({ input, where }) => {
-    const fault = (code: string, message: string): [] => {
-      faults.push({ code, message: where ? `${where}: ${message}` : message });
-      return [];
-    };
-    const { value: task, faults: found } = parseTask(input);
-    if (found) return found.flatMap((one) => fault('invalid_task', describeFault(one)));
-    const refusal = policy && admissionFault(task, policy, Date.now());
-    if (refusal) {
-      const drifted = local && !admissionFault(task, local, Date.now());
-      return fault(
-        refusal.code,
-        `${refusal.message}${drifted ? ' Your file allows it; run yardmaster policy apply.' : ''}`,
-      );
-    }
-    if (task.id === undefined) return [task];
-    const [earlier, hash] = [seen.get(task.id), contentHash(task)];
-    if (earlier && earlier.hash !== hash)
-      return fault('id_conflict', `id: ${earlier.where} has the id ${task.id} too, with other content`);
-    seen.set(task.id, { hash, where });
-    return [task];
-  });
-  if (!faults[0]) return tasks;
-  const lines = faults.slice(0, MAX_LISTED_FAULTS).map(({ message }) => message);
-  if (faults.length > lines.length) lines.push(`… and ${faults.length - lines.length} more.`);
-  throw new InputError(faults[0].code, [...lines, ...(drafts.length > 1 ? ['Nothing was submitted.'] : [])].join('\n'));
-}
 
 /** Starts tasks. It needs only the Temporal server: a task that no worker has seen yet waits there. */
 export class Submitter {
@@ -79,29 +41,50 @@ export class Submitter {
 
   constructor(private readonly session: Session) {}
 
-  async submit(drafts: readonly Draft[], onProgress?: (done: number) => void): Promise<Submitted[]> {
+  async submit(drafts: readonly Draft[], onProgress?: Progress): Promise<Submitted[]> {
     const { localPolicy } = this.session;
     const tasks = checkDrafts(drafts, (await this.session.policy())?.policy ?? localPolicy, localPolicy);
+    await this.refuseUnknownPredecessors(tasks, drafts);
+    const counting = (phase: 'checked' | 'submitted'): (() => void) => {
+      let done = 0;
+      return () => onProgress?.(++done, phase);
+    };
     // Tasks without an id would be doubled by a second try, so known conflicts have to stop the first.
-    if (tasks.length > 1)
-      refuseConflicts(await mapConcurrently(tasks, AT_ONCE, (task) => this.conflictOf(task)), 'Nothing was submitted.');
-    let done = 0;
-    const outcomes = await mapConcurrently(tasks, AT_ONCE, async (task) => {
-      const outcome = await this.submitOne(task);
-      onProgress?.(++done);
-      return outcome;
+    if (tasks.length > 1) {
+      const count = counting('checked');
+      const conflicts = await mapConcurrently(tasks, AT_ONCE, (task) => this.conflictOf(task).finally(count));
+      refuseConflicts(conflicts, drafts, 'Nothing was submitted.');
+    }
+
+    const count = counting('submitted');
+    const started = new Map<string | undefined, Promise<unknown>>();
+    const outcomes: (Submitted | Problem)[] = [];
+    await mapConcurrently(orderByAfter(tasks).order, AT_ONCE, async ([index, task]) => {
+      // The Planner refuses a task whose predecessor is not there yet.
+      const outcome = Promise.all((task.after ?? []).flatMap((id) => started.get(id) ?? [])).then(() =>
+        this.submitOne(task),
+      );
+      started.set(task.id, outcome);
+      outcomes[index] = await outcome.finally(count);
     });
     const submitted = outcomes.filter((outcome) => 'id' in outcome);
-    refuseConflicts(
-      outcomes,
-      submitted.length > 0
-        ? `Submitted: ${listSome(
-            submitted.map(({ id }) => id),
-            100,
-          )}.`
-        : '',
-    );
+    const ids = submitted.map(({ id }) => id);
+    refuseConflicts(outcomes, drafts, ids.length > 0 ? `Submitted: ${listSome(ids, 100)}.` : '');
     return submitted;
+  }
+
+  private async refuseUnknownPredecessors(tasks: readonly Task[], drafts: readonly Draft[]): Promise<void> {
+    const unknown = new Set<string>();
+    await mapConcurrently(outsideIds(tasks), AT_ONCE, (id) =>
+      readSummary(this.session, id).catch((error: unknown) => {
+        if (!(error instanceof NotFoundError)) throw error;
+        unknown.add(id);
+      }),
+    );
+    const faults = tasks.flatMap(({ after = [] }, index) =>
+      after.filter((id) => unknown.has(id)).map((id) => at(drafts[index]?.where, unknownPredecessor(id).message)),
+    );
+    if (faults.length > 0) throw new InputError('unknown_predecessor', listFaults(faults, 'Nothing was submitted.'));
   }
 
   private async conflictOf(task: Task): Promise<Problem | undefined> {
@@ -157,10 +140,15 @@ function conflictBetween(earlier: Task | null, task: Task): Problem | undefined 
   return { code: 'id_conflict', message: `The id ${task.id} belongs to a task with other content. Choose another id.` };
 }
 
-function refuseConflicts(outcomes: readonly (Submitted | Problem | undefined)[], footer: string): void {
-  const lines = outcomes.flatMap((outcome) => (outcome && 'code' in outcome ? [outcome.message] : []));
-  if (lines.length > 0)
-    throw new RefusedError('id_conflict', [...lines.slice(0, MAX_LISTED_FAULTS), footer].join('\n').trim());
+function refuseConflicts(
+  outcomes: readonly (Submitted | Problem | undefined)[],
+  drafts: readonly Draft[],
+  footer: string,
+): void {
+  const lines = outcomes.flatMap((outcome, index) =>
+    outcome && 'code' in outcome ? [at(drafts[index]?.where, outcome.message)] : [],
+  );
+  if (lines.length > 0) throw new RefusedError('id_conflict', listFaults(lines, footer));
 }
 
 const INVALID_ARGUMENT = 3;

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { DecisionKind, Gate } from '../core/decision.js';
-import { NotFoundError, RefusedError } from '../core/errors.js';
+import { NotFoundError, RefusedError, YardError } from '../core/errors.js';
 import { taskWorkflowId } from '../core/names.js';
 import type { Chunk } from '../core/protocol.js';
 import type { Budget } from '../core/spend.js';
@@ -66,8 +66,9 @@ export class TaskHandle {
   /** Returns the open gate, which is an approval or an escalation. It throws if the task ends without one. */
   async waitForGate(options: Omit<WaitOptions, 'until'> = {}): Promise<Gate> {
     for (;;) {
-      const { gate, status } = await this.wait(options);
-      if (gate && needsPerson(status)) return gate;
+      await waitFor(this.#session, [this.id], ({ gate, status }) => gate !== null || isFinal(status), options);
+      const { gate, status } = await this.show();
+      if (gate) return gate;
       if (isFinal(status))
         throw new RefusedError('task_ended', `Task ${this.id} ended as ${status}, with no gate open.`);
     }
@@ -75,7 +76,7 @@ export class TaskHandle {
 
   /** Returns the task once it has ended, however it ended: look at `status`, then at `result` or `error`. */
   async result(options: Omit<WaitOptions, 'until'> = {}): Promise<TaskDetails> {
-    await waitFor(this.#session, [this.id], isFinal, options);
+    await waitFor(this.#session, [this.id], ({ status }) => isFinal(status), options);
     return this.show();
   }
 
@@ -115,14 +116,17 @@ export class TaskHandle {
     await this.#session.guard(workflowOf(this.#session, this.id).cancel());
   }
 
-  /** The task's work against its base, as a patch. */
-  async diff(): Promise<string> {
-    const { work, repo } = await this.complete();
+  /** The task's work against its base, as a patch. With `sinceApproval`, only what differs from the work last approved. */
+  async diff({ sinceApproval = false }: { sinceApproval?: boolean } = {}): Promise<string> {
+    const { work, repo, evidence } = await this.complete();
+    const since = sinceApproval ? evidence?.sinceApproval?.approved : undefined;
+    if (sinceApproval && !since)
+      throw new RefusedError('no_diff', `Task ${this.id} has no earlier work that was approved.`);
     if (repo === null) throw new RefusedError('no_diff', `Task ${this.id} is a job, and has no diff.`);
     if (!work) throw new RefusedError('no_diff', `Task ${this.id} has no saved work yet.`);
     let patch = '';
     const read = (offset: number): Promise<Chunk | null> =>
-      lookUp(this.#session, { kind: 'diff', task: this.id, repo, work, offset });
+      lookUp(this.#session, { kind: 'diff', task: this.id, repo, work, since, offset });
     for await (const { text } of this.chunks(read, 0)) patch += text;
     return patch;
   }
@@ -133,6 +137,7 @@ export class TaskHandle {
     attempt: only,
   }: { follow?: boolean; attempt?: number } = {}): AsyncGenerator<LogPiece> {
     let position = { attempt: 0, offset: 0 };
+    const gone = new Set<number>();
     for (;;) {
       const { attempts, status, stage, agent: current } = await this.complete();
       const running = status === 'running' && stage === 'implement' && current !== null;
@@ -144,13 +149,22 @@ export class TaskHandle {
         ({ number }) => number >= position.attempt && (only ?? number) === number,
       )) {
         const read = (offset: number): Promise<Chunk | null> =>
-          lookUp(this.#session, { kind: 'log', task: this.id, agent, attempt, offset });
+          lookUp(this.#session, { kind: 'log', task: this.id, agent, attempt, offset }).catch((error: unknown) => {
+            // The machine of one attempt may be gone for good. That is no reason to withhold the others.
+            if (!(error instanceof YardError && error.code === 'no_agent_worker') || (only ?? all.length === 1))
+              throw error;
+            const text = gone.has(attempt)
+              ? ''
+              : `[yardmaster: this log is on the machine of ${agent}, which does not answer]\n`;
+            gone.add(attempt);
+            return { text, offset, more: false };
+          });
         for await (const { text, offset } of this.chunks(read, attempt === position.attempt ? position.offset : 0)) {
           position = { attempt, offset };
           if (text) yield { attempt, agent, text };
         }
       }
-      if (!follow || settledFor(undefined)(status)) return;
+      if (!follow || isFinal(status) || needsPerson(status)) return;
       await sleep(FOLLOW_INTERVAL_MS);
     }
   }

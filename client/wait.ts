@@ -27,16 +27,22 @@ const WINDOW = 20;
 const PAUSE_PER_TASK_MS = 50;
 const OUTAGE_PATIENCE_MS = 60_000;
 
-export function settledFor(until: TaskStatus | undefined): (status: TaskStatus) => boolean {
+export type Settled = (task: TaskSummary, read: (id: string) => Promise<TaskSummary>) => boolean | Promise<boolean>;
+
+/** A task also needs a person if one before it does. That one is asked, as it may have been answered a moment ago. */
+export function settledFor(until: TaskStatus | undefined): Settled {
   const wanted = until && parseStatus(until);
-  return (status) => isFinal(status) || (wanted ? status === wanted : needsPerson(status));
+  return async ({ status, heldUpBy }, read) => {
+    if (wanted || isFinal(status)) return isFinal(status) || status === wanted;
+    return needsPerson(status) || (heldUpBy !== null && needsPerson((await read(heldUpBy)).status));
+  };
 }
 
 /** Reads the tasks' memos, so it needs no worker. It rides out a restart of the server. */
 export async function waitFor(
   session: Session,
   ids: readonly string[],
-  isSettled: (status: TaskStatus) => boolean,
+  isSettled: Settled,
   { timeout, signal, onChange }: WaitOptions,
 ): Promise<void> {
   const fault = timeout === undefined ? undefined : durationFault(timeout);
@@ -56,7 +62,7 @@ export async function waitFor(
     const state = `${task.status} ${task.stage} ${task.waitingFor}`;
     if (seen.get(id) !== state) onChange?.(task);
     seen.set(id, state);
-    if (isSettled(task.status)) pending.delete(id);
+    if (await isSettled(task, (other) => session.guard(readSummary(session, other)))) pending.delete(id);
   };
 
   for (let pauseMs = 50; ; pauseMs = Math.min(pauseMs * 1.1, 1000)) {

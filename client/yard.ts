@@ -5,6 +5,7 @@ import {
   WorkflowUpdateFailedError,
 } from '@temporalio/client';
 import { mapConcurrently } from '../core/concurrency.js';
+import type { Gate } from '../core/decision.js';
 import { InputError, RefusedError, rootMessageOf } from '../core/errors.js';
 import { entryOf } from '../core/json.js';
 import { orchestratorId } from '../core/names.js';
@@ -15,13 +16,14 @@ import { type PolicyProposal, QUERY, SIGNAL, UPDATE } from '../core/protocol.js'
 import { describeFault, name, parseWith } from '../core/schemas/common.js';
 import type { VersionedPolicy } from '../core/schemas/policy.js';
 import type { Task } from '../core/schemas/task.js';
+import type { TaskSummary } from '../core/view.js';
 import { findConfig, loadConfig } from './config.js';
 import { findEndpoint } from './endpoint.js';
 import { type ListOptions, listTasks, type TaskPage } from './list.js';
 import { Schedules } from './schedules.js';
 import { currentUser, Session } from './session.js';
 import type { TaskDetails } from './show.js';
-import { type Submitted, Submitter } from './submit.js';
+import { type Progress, type Submitted, Submitter } from './submit.js';
 import { TaskHandle } from './task-handle.js';
 import { settledFor, waitFor, type WaitOptions } from './wait.js';
 
@@ -82,7 +84,7 @@ export class Yard {
     {
       where = (index) => `tasks[${index}]`,
       onProgress,
-    }: { where?: (index: number) => string | undefined; onProgress?: (done: number) => void } = {},
+    }: { where?: (index: number) => string | undefined; onProgress?: Progress } = {},
   ): Promise<Submitted[]> {
     return this.#session.guard(
       this.#submitter.submit(
@@ -98,6 +100,26 @@ export class Yard {
 
   list(options: ListOptions = {}): Promise<TaskPage> {
     return this.#session.guard(listTasks(this.#session, options));
+  }
+
+  /** The tasks that wait at a gate for approval: the riskiest first, and of equal ones the oldest. */
+  async gates({ labels }: Pick<ListOptions, 'labels'> = {}): Promise<(TaskSummary & { gate: Gate })[]> {
+    const tasks = await this.listAll({ status: 'awaiting-approval', labels });
+    const open = tasks.flatMap(({ gate, ...task }) => (gate ? [{ ...task, gate }] : []));
+    const rank = ({ risk }: Gate): number => ['high', 'medium', 'low'].indexOf(risk);
+    return open.toSorted((a, b) => rank(a.gate) - rank(b.gate) || a.gate.openedAt.localeCompare(b.gate.openedAt));
+  }
+
+  /** Every page of `list`. */
+  async listAll(options: Pick<ListOptions, 'status' | 'labels'> = {}): Promise<TaskSummary[]> {
+    const found = new Map<string, TaskSummary>();
+    let cursor: string | undefined;
+    do {
+      const page = await this.list({ ...options, cursor });
+      for (const task of page.tasks) if (!found.has(task.id)) found.set(task.id, task);
+      cursor = page.cursor ?? undefined;
+    } while (cursor !== undefined);
+    return [...found.values()];
   }
 
   /** Returns once each task is final or needs a person. */

@@ -30,6 +30,21 @@ export interface Assignment {
   work: Work | null;
   /** Keys of attempts that were lost with their workers, newest first. Their checkpoints are newer than `work`. */
   unfinished: string[];
+  /** The commit to build on, if that is not the branch's tip but the work of predecessors. */
+  foundation: Work | null;
+  reading: Reading | null;
+}
+
+/** A checkout that an agent is given in order to plan or to review another task. Nothing that it writes there is kept. */
+export interface Reading {
+  role: 'planner' | 'reviewer';
+  task: string;
+  repo: string;
+  branch: string;
+  /** Null for the branch's tip. */
+  work: Work | null;
+  /** The agents that may not do it. */
+  never: string[];
 }
 
 /**
@@ -84,14 +99,22 @@ export interface Stint extends Progress {
 /** The second argument of a task workflow: for the next generation of a dead letter, or for a consultation. */
 export interface Revival extends Pick<Decision, 'by' | 'note' | 'agent' | 'budget'> {
   generation: number;
+  reading?: Reading;
 }
 
 /** Failure types that cross from activities to workflows. */
 export const FAILURE = { transient: 'TransientFailure', workerLost: 'WorkerLost', invalidTask: 'InvalidTask' } as const;
 
-/** What the agent that a type names has said of a task. */
+/** What an agent, as Domain Specialist or as Planner, has said of a task. */
 export interface Advice {
   context?: string;
   criteria?: string[];
   refuse?: string;
+}
+
+/** What an agent, as Reviewer, has said of a change. */
+export interface Judgement {
+  verdict: 'pass' | 'rework' | 'ask';
+  summary: string;
+  findings: string[];
 }

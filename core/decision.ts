@@ -17,6 +17,8 @@ export interface Gate {
   reason: string;
   risk: Risk;
   openedAt: string;
+  /** Gates that share a cause raise one alert between them. */
+  cause?: string;
 }
 
 export interface Decision {

@@ -48,8 +48,20 @@ const REMEDIES: Record<string, Remedy> = {
     `To overrule the objection: yardmaster retry ${task}. To heed it: yardmaster reject ${task}`,
   consult_failed: (task) => `See why with yardmaster show ${task}:consult, then ask again: yardmaster retry ${task}`,
   repo_removed: (task) => `Put the repository back in the policy, then: yardmaster retry ${task}`,
+  base_fails: (task) =>
+    `Mend the branch, then: yardmaster retry ${task}. If this task is to mend it: yardmaster rework ${task} --note "…"`,
+  predecessor_failed: (task) =>
+    `To go on without it: yardmaster retry ${task}. If it is dead-lettered, retry it first. To give up: yardmaster reject ${task}`,
+  predecessors_conflict: (task) => `Merge the predecessors into the branch by hand, then: yardmaster retry ${task}`,
+  plan_failed: (task) =>
+    `To ask again: yardmaster retry ${task}. To go on with no plan: yardmaster rework ${task} --note "…"`,
+  planner_refused: (task) =>
+    `To overrule the objection: yardmaster retry ${task}. To heed it: yardmaster reject ${task}`,
+  github_refused: (task) =>
+    `Run yardmaster doctor and mend the token, then: yardmaster retry ${task}. The approval still holds.`,
   checks_failed: sharpen,
-
+  ci_failed: sharpen,
+  agent_review: sharpen,
   merge_conflict: sharpen,
   conflict_markers: sharpen,
   empty_change: (task) =>

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { canonicalJson } from './json.js';
+import { isImportLabel } from './names.js';
 import type { Task } from './schemas/task.js';
 
 export function sha256(value: unknown): string {
@@ -8,7 +9,8 @@ export function sha256(value: unknown): string {
 
 /** Two submissions with one id are the same task when this is equal. */
 export function contentHash(task: Task): string {
-  return sha256({ ...task, id: undefined });
+  const labels = task.labels?.filter((label) => !isImportLabel(label));
+  return sha256({ ...task, id: undefined, labels: labels?.length ? labels : undefined });
 }
 
 /** Identifies one opening of one gate. */

@@ -1,6 +1,7 @@
 import type { Risk } from './decision.js';
-import type { Approval } from './schemas/policy.js';
-import { plural } from './text.js';
+import type { Problem } from './errors.js';
+import type { Approval, Check } from './schemas/policy.js';
+import { listSome, plural } from './text.js';
 
 /** A task's edits: always one commit on `base`, held by the ref of the attempt that made it. */
 export interface Work {
@@ -21,6 +22,21 @@ export interface CheckResult {
   durationMs: number;
   /** The end of the output, kept when the check failed. */
   output: string;
+  /** It failed once and passed once, on the same commit. */
+  flaky?: true;
+  /** The commit beneath the work, if the check fails there too. */
+  failsOnBase?: string;
+}
+
+export const commandOf = (check: Check): string => (typeof check === 'string' ? check : check.run);
+
+/** A second agent's word on a change. */
+export interface Opinion {
+  agent: string;
+  /** The task in which it was asked, which has its log. */
+  task: string;
+  verdict: 'pass' | 'rework' | 'ask';
+  summary: string;
 }
 
 export interface FileChange {
@@ -44,6 +60,8 @@ export interface Review {
   /** Up to 100 of the changed files; `stat` counts them all. */
   files: FileChange[];
   stat: { files: number; added: number; removed: number };
+  /** If a person has approved earlier work of this task: that work, and all that differs from it. */
+  sinceApproval?: Pick<Review, 'files' | 'stat'> & { approved: Work };
 }
 
 /** What a person is shown at the gate. The checks and the review are of the one commit or result that `digest` names. */
@@ -52,6 +70,7 @@ export interface Evidence extends Review {
   /** Where an approval sends the commit, in words. */
   destination: string | null;
   checks: CheckResult[];
+  opinion?: Opinion;
 }
 
 export type Verdict = { kind: 'pass' } | { kind: 'rework'; findings: Finding[] } | { kind: 'ask'; reason: string };
@@ -73,12 +92,38 @@ export function describeStat({ files, added, removed }: Review['stat']): string 
   return `${plural(files, 'file')}, +${added} -${removed}`;
 }
 
-export function failedChecks(checks: readonly CheckResult[]): Finding[] {
+/** A check that fails on the base as well is not the work's fault, and is left out unless `evenOnBase` is set. */
+export function failedChecks(checks: readonly CheckResult[], evenOnBase = false): Finding[] {
   return checks
-    .filter(({ passed }) => !passed)
+    .filter(({ passed, failsOnBase }) => !passed && (evenOnBase || failsOnBase === undefined))
     .map(({ command, output }) => ({
       rule: 'checks_failed',
       effect: 'rework',
       message: `The check "${command}" failed:\n${output}`,
     }));
+}
+
+export function flakyChecks(checks: readonly CheckResult[]): Finding[] {
+  const commands = checks.filter(({ flaky }) => flaky).map(({ command }) => command);
+  const message = `Has flaky checks, which failed once and passed once: ${listSome(commands)}.`;
+  return commands.length > 0 ? [{ rule: 'flaky_check', effect: 'risk', message }] : [];
+}
+
+/** The first run's results, in the light of a second run on a fresh checkout. Either may end early, at `setup`. */
+export function withRerun(first: readonly CheckResult[], second: readonly CheckResult[]): CheckResult[] {
+  return first.map((result) => {
+    const again = second.find(({ command }) => command === result.command);
+    return !again || again.passed === result.passed
+      ? result
+      : { ...result, passed: true, flaky: true, output: result.output || again.output };
+  });
+}
+
+/** One problem, with one `cause`, for every task that meets the same broken commit. */
+export function baseFailure(repo: string, checks: readonly CheckResult[]): (Problem & { cause: string }) | undefined {
+  const check = checks.find(({ failsOnBase }) => failsOnBase !== undefined);
+  if (!check?.failsOnBase) return undefined;
+  const base = check.failsOnBase.slice(0, 10);
+  const message = `The check "${check.command}" fails on ${repo} at ${base} even without this change.\n${check.output}`;
+  return { code: 'base_fails', message, cause: `base-fails:${repo}:${base}` };
 }

@@ -1,4 +1,4 @@
-import { oneLine } from './text.js';
+import { clip, oneLine, printable } from './text.js';
 
 /** Someone else's text as one line of Markdown that renders as that text: no disguised links, images, HTML or emphasis. */
 export function inline(text: string, maxLength = 300): string {
@@ -23,4 +23,21 @@ export function paragraphs(...blocks: (string | false | null | undefined)[]): st
 /** Temporal allows 400 bytes for a summary. Escaping can double a character, and UTF-8 triple one. */
 export function summaryLine(text: string): string {
   return inline(text, 120);
+}
+
+/** Someone else's text as a code span or block, where GitHub also leaves @names, #numbers and addresses alone. */
+export function code(text: string, maxLength = 300): string {
+  const line = oneLine(text, maxLength);
+  const ticks = ticksAround(line, 1);
+  return `${ticks} ${line} ${ticks}`;
+}
+
+export function codeBlock(text: string, maxLength: number): string {
+  const shown = clip(printable(text).trim(), maxLength);
+  const ticks = ticksAround(shown, 3);
+  return `${ticks}text\n${shown}\n${ticks}`;
+}
+
+function ticksAround(text: string, least: number): string {
+  return '`'.repeat([...text.matchAll(/`+/g)].reduce((most, [run]) => Math.max(most, run.length + 1), least));
 }

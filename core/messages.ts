@@ -68,6 +68,7 @@ const claim = shape({
       strategy: optional(oneOf(...STRATEGY_NAMES)),
       only: optional(word),
       avoid: optional(listOf(word)),
+      never: optional(listOf(word)),
     }),
   }),
 });
@@ -92,6 +93,7 @@ const gate = shape({
   reason: text(400),
   risk: word,
   openedAt: word,
+  cause: key,
 });
 
 /** Fields that a later release adds are let through, within the size that every such signal has to keep to. */

@@ -55,3 +55,7 @@ export const branchOf = (task: string): string => `yardmaster/${safeName(task)}`
 export function derivedId(task: string, purpose: string): string {
   return `${task.length > 100 ? `${task.slice(0, 92)}.${unitHash(task).toString(36).slice(2, 9)}` : task}:${purpose}`;
 }
+
+/** Marks the tasks that one file brought. It is no part of their content: a task can come again in another file. */
+export const importLabel = (hash: string): string => `import-${hash.slice(0, 8)}`;
+export const isImportLabel = (label: string): boolean => /^import-[0-9a-f]{8}$/.test(label);

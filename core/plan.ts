@@ -1,10 +1,10 @@
 import { type Duration, durationFault, isoTime, toMs } from './duration.js';
 import type { Problem } from './errors.js';
 import { entryOf, type Json } from './json.js';
-import type { Approval, Policy, RepoRules, RetryRules, VersionedPolicy } from './schemas/policy.js';
+import type { Approval, Check, Policy, RepoRules, RetryRules, VersionedPolicy } from './schemas/policy.js';
 import type { Task } from './schemas/task.js';
 import type { Budget } from './spend.js';
-import type { Needs } from './ticket.js';
+import { type Needs, readersWith } from './ticket.js';
 
 /** The rules under which one task runs: its own fields, its type, its repository and the pool's policy, combined. */
 export interface Plan {
@@ -32,6 +32,8 @@ export interface Plan {
   cache: Duration | null;
   /** The agent to ask before the work begins. */
   consult: string | null;
+  /** The agents that can review it, if its repository asks for that. */
+  reviewers: string[];
 }
 
 export type NamedRepo = RepoRules & { name: string };
@@ -78,14 +80,21 @@ export function planFor(task: Task, { version, policy }: VersionedPolicy, submit
     reworkRounds: repo?.reworkRounds ?? JOB_REWORK_ROUNDS,
     escalation: policy.escalation,
     heartbeatTimeout: policy.limits.heartbeatTimeout,
-    criteria: [...(type?.criteria ?? []), ...(repo?.checks ?? []).map((check) => `This command passes: ${check}`)],
+    criteria: [...(type?.criteria ?? []), ...(repo?.checks ?? []).map(criterionOf)],
     context: type?.context ?? null,
     repo: repo && task.repo !== undefined ? { ...repo, name: task.repo } : null,
     resultSchema: type?.resultSchema ?? null,
     compensate: type?.compensate ?? null,
     cache: (idempotent && !repo ? type?.cache : undefined) ?? null,
     consult: type?.consult ?? null,
+    reviewers: repo?.reviewer === undefined ? [] : readersWith(policy, repo.reviewer),
   };
+}
+
+function criterionOf(check: Check): string {
+  return typeof check === 'string'
+    ? `This command passes: ${check}`
+    : `If you change ${check.paths.join(' or ')}, this command passes: ${check.run}`;
 }
 
 export function startAtMsOf(task: Task, submittedAtMs: number): number | undefined {

@@ -1,6 +1,7 @@
 /** The names and shapes by which clients, workers and workflows talk to each other through Temporal. */
 import type { Work } from './evidence.js';
 import type { VersionedPolicy } from './schemas/policy.js';
+import type { TaskView } from './view.js';
 
 /** Besides these, each kind of decision is a signal of its own name. */
 export const SIGNAL = {
@@ -14,6 +15,7 @@ export const SIGNAL = {
   farewell: 'farewell',
   preempt: 'preempt',
   recall: 'recall',
+  nudge: 'nudge',
   reschedule: 'reschedule',
 } as const;
 
@@ -55,9 +57,31 @@ export interface DiffRequest {
   task: string;
   repo: string;
   work: Work;
+  /** Earlier work of the task. The diff is then of what differs from that. */
+  since?: Work;
   offset: number;
+}
+
+/** A worker's answer when it is asked who serves a repository. */
+export interface RepoKeeper {
+  worker: string;
+  /** Whether other machines can reach the work that is done on this one. */
+  shares: boolean;
 }
 
 /** The argument of the `lookup` workflow, which fetches what only a worker has. */
 export type Lookup =
-  { kind: 'task'; task: string } | ({ kind: 'log'; agent: string } & LogRequest) | ({ kind: 'diff' } & DiffRequest);
+  | { kind: 'task'; task: string }
+  | ({ kind: 'log'; agent: string } & LogRequest)
+  | ({ kind: 'diff' } & DiffRequest)
+  | { kind: 'agent'; agent: string }
+  | { kind: 'repo'; repo: string };
+
+export interface LookupAnswers {
+  task: TaskView | null;
+  log: Chunk | null;
+  diff: Chunk;
+  /** The worker that serves it. */
+  agent: string;
+  repo: RepoKeeper;
+}

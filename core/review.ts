@@ -1,7 +1,6 @@
 /** The Reviewer's rules for a change to a repository. */
-import picomatch from 'picomatch';
-import { describeStat, type FileChange, type Finding, type Review } from './evidence.js';
-import { INTERPRETER } from './interpreter.js';
+import { commandOf, describeStat, type FileChange, type Finding, type Review } from './evidence.js';
+import { checksFor, matcherOf, scriptsOf } from './paths.js';
 import type { RepoRules } from './schemas/policy.js';
 import { listSome, plural } from './text.js';
 
@@ -58,14 +57,16 @@ export function reviewChange(files: readonly ChangedFile[], rules: RepoRules): F
     'Conflict markers are left in',
     (file) => count(file.addedLines, CONFLICT_MARKER) > 0,
   );
-  const isProtected = protectedBy(rules.protected);
+  const isProtected = matcherOf(rules.protected);
   flag('protected_path', 'person', 'Touches protected paths', ({ path }) => isProtected(path));
-  if (rules.checks.length === 0) {
-    findings.push({
-      rule: 'no_checks',
-      effect: 'person',
-      message: 'The repository has no checks, so nothing was tested.',
-    });
+  if (
+    checksFor(
+      rules,
+      files.map(({ path }) => path),
+    ).length === 0
+  ) {
+    const why = rules.checks.length === 0 ? 'The repository has no checks' : 'No check covers the changed paths';
+    findings.push({ rule: 'no_checks', effect: 'person', message: `${why}, so nothing was tested.` });
   }
   flag('tests_removed', 'risk', 'Removes or switches off tests in', losesTests);
   flag('tests_changed', 'risk', 'Changes existing tests', (file) => {
@@ -81,15 +82,6 @@ export function reviewChange(files: readonly ChangedFile[], rules: RepoRules): F
   return findings;
 }
 
-/** A pattern that names a folder covers all that is in it, with or without a slash at either end. */
-function protectedBy(patterns: readonly string[]): (path: string) => boolean {
-  const globs = patterns.map((pattern) => pattern.replace(/^\.?\/|\/$/g, '') || '**');
-  return picomatch(
-    globs.flatMap((glob) => [glob, `${glob}/**`]),
-    { dot: true, nonegate: true, flags: 's' },
-  );
-}
-
 function count(lines: readonly string[], pattern: RegExp): number {
   return lines.filter((line) => pattern.test(line.slice(0, 300))).length;
 }
@@ -101,19 +93,11 @@ function losesTests({ path, status, moved, addedLines, removedLines }: ChangedFi
 }
 
 function definesChecks(path: string, { setup, checks }: RepoRules): boolean {
-  const commands = setup === undefined ? checks : [setup, ...checks];
+  const commands = [...(setup === undefined ? [] : [setup]), ...checks.map(commandOf)];
   return commands.some(
     (command) =>
       scriptsOf(command).includes(path) ||
       TOOL_SETTINGS.test(path) ||
       DEFINED_BY.some(([tool, file]) => tool.test(command) && file.test(path)),
   );
-}
-
-/** The files that a shell line runs, as opposed to those that it only looks at. */
-function scriptsOf(line: string): string[] {
-  return line.split(/[;&|()]/).flatMap((command) => {
-    const words = command.split(/[\s"']+/).filter((word) => word !== '' && !/^-|^\w+=/.test(word));
-    return words.slice(0, INTERPRETER.test(words[0] ?? '') ? 2 : 1).map((word) => word.replace(/^\.\//, ''));
-  });
 }

@@ -21,7 +21,7 @@ export type Stage = 'plan' | 'implement' | 'test' | 'review' | 'gate' | 'deliver
 export const NEXT_STATUS: Record<TaskStatus, readonly TaskStatus[]> = {
   scheduled: ['queued', 'running', 'escalated', 'expired', 'cancelled'],
   queued: ['scheduled', 'running', 'escalated', 'rejected', 'expired', 'cancelled'],
-  running: ['scheduled', 'queued', 'awaiting-approval', 'escalated', 'succeeded', 'expired', 'cancelled'],
+  running: ['scheduled', 'queued', 'awaiting-approval', 'escalated', 'succeeded', 'rejected', 'expired', 'cancelled'],
   'awaiting-approval': ['running', 'rejected', 'cancelled'],
   escalated: ['running', 'rejected', 'dead-lettered', 'cancelled'],
   succeeded: [],

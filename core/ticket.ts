@@ -1,5 +1,5 @@
 import type { Outcome } from './attempt.js';
-import type { AgentRules } from './schemas/policy.js';
+import type { AgentRules, Policy } from './schemas/policy.js';
 import type { Spend } from './spend.js';
 
 export const PRIORITIES = ['critical', 'high', 'normal', 'low'] as const;
@@ -18,6 +18,8 @@ export interface Needs {
   only?: string;
   /** Agents that have failed the task. They get it again only if no other healthy agent can take it. */
   avoid?: string[];
+  /** Agents that may not have it at all: those whose work it is to review. */
+  never?: string[];
 }
 
 /** Names one request for a slot. */
@@ -103,4 +105,10 @@ export function suits(agent: AgentRules, needs: Needs): boolean {
     !(needs.worktree && agent.kind === 'http') &&
     needs.requires.every((capability) => agent.capabilities.includes(capability))
   );
+}
+
+/** The agents that have a capability and can be given a checkout. */
+export function readersWith({ agents }: Pick<Policy, 'agents'>, capability: string): string[] {
+  const needs = { requires: [capability], worktree: true };
+  return Object.entries(agents).flatMap(([name, rules]) => (suits(rules, needs) ? [name] : []));
 }

@@ -27,13 +27,23 @@ export interface TaskSummary {
   stage: Stage;
   /** What has to happen next, in words. Null once the task has ended. */
   waitingFor: string | null;
+  /** A task before it that waits for a person, while this one can do nothing until then. */
+  heldUpBy: string | null;
   agent: string | null;
   gate: Gate | null;
+  pullRequest: PullRequest | null;
   error: Problem | null;
   spend: Spend;
   submittedAt: string;
   scheduledAt: string | null;
   updatedAt: string;
+}
+
+export interface PullRequest {
+  number: number;
+  url: string;
+  /** The commit that Yardmaster last pushed to it. */
+  head: string;
 }
 
 /** The Researcher's account of a failure. */
@@ -55,6 +65,10 @@ export interface TaskView extends TaskSummary {
   /** A job's is what its agent returned. A code task's is `{ commit, branch, head }`, once delivered. */
   result: Json;
   work: Work | null;
+  /** The same as `work`, from when it passes its checks and review until it is sent back. Others may build on it. */
+  tested: Work | null;
+  /** Why it was last sent back to an agent. */
+  sentBack: string | null;
   /** Keys of attempts that gave no account of their edits, newest first. Their checkpoints are newer than `work`. */
   unfinished: string[];
   attempts: Attempt[];
@@ -97,8 +111,10 @@ export function initialSummary(id: string, task: Task | null, submittedAtMs: num
     status: startAtMs !== undefined && startAtMs > submittedAtMs ? 'scheduled' : 'queued',
     stage: 'plan',
     waitingFor: 'a control worker to admit it',
+    heldUpBy: null,
     agent: null,
     gate: null,
+    pullRequest: null,
     error: null,
     spend: NO_SPEND,
     submittedAt: isoTime(submittedAtMs),
@@ -108,12 +124,34 @@ export function initialSummary(id: string, task: Task | null, submittedAtMs: num
 }
 
 export function bareView(summary: TaskSummary, task: Task | null): TaskView {
-  const details = { plan: null, result: null, work: null, evidence: null, diagnosis: null };
+  const details = {
+    plan: null,
+    result: null,
+    work: null,
+    tested: null,
+    sentBack: null,
+    evidence: null,
+    diagnosis: null,
+  };
   return { ...summary, ...details, task, unfinished: [], attempts: [], refusals: [], audit: [] };
 }
 
 export function summaryOf(view: TaskView): TaskSummary {
-  const { task, plan, result, work, unfinished, attempts, evidence, diagnosis, refusals, audit, ...summary } = view;
+  const {
+    task,
+    plan,
+    result,
+    work,
+    tested,
+    sentBack,
+    unfinished,
+    attempts,
+    evidence,
+    diagnosis,
+    refusals,
+    audit,
+    ...summary
+  } = view;
   return {
     ...summary,
     error: view.error && { ...view.error, message: clip(view.error.message, 400) },
@@ -125,7 +163,7 @@ export function summaryOf(view: TaskView): TaskSummary {
 export function asTerminated<T extends TaskSummary>(last: T): T {
   if (isFinal(last.status)) return last;
   const error = { code: 'terminated', message: 'The workflow was ended from outside, in Temporal.' };
-  return { ...last, status: 'cancelled', waitingFor: null, gate: null, error };
+  return { ...last, status: 'cancelled', waitingFor: null, heldUpBy: null, gate: null, error };
 }
 
 type AttributeKeys = typeof SEARCH_ATTRIBUTES;

@@ -23,6 +23,10 @@ export interface Tables {
   standing: { pool: string; standing: string };
   /** The latest result for each input, of types that reuse them. */
   results: { pool: string; input: string; task: string; at: string; result: string };
+  /** Which task comes after which, and a hash of what it was last told about that one. */
+  dependencies: { pool: string; task: string; predecessor: string; told: string };
+  /** The merge queues. */
+  turns: { pool: string; task: string; queue: string; at: string; position: number };
   /** Which notifier has taken which alert. */
   notified: { pool: string; alert: string; notifier: string };
 }
@@ -58,6 +62,13 @@ export const MIGRATIONS: Record<string, Migration> = {
       await table(db, 'standing', ['pool', 'standing']).addPrimaryKeyConstraint('standing_key', ['pool']).execute();
       await table(db, 'results', ['pool', 'input', 'task', 'at', 'result'])
         .addPrimaryKeyConstraint('results_key', ['pool', 'input'])
+        .execute();
+      await table(db, 'dependencies', ['pool', 'predecessor', 'task', 'told'])
+        .addPrimaryKeyConstraint('dependencies_key', ['pool', 'predecessor', 'task'])
+        .execute();
+      await table(db, 'turns', ['pool', 'task', 'queue', 'at'])
+        .addColumn('position', 'integer', (c) => c.notNull())
+        .addPrimaryKeyConstraint('turns_key', ['pool', 'task'])
         .execute();
       await table(db, 'notified', ['pool', 'alert', 'notifier'])
         .addPrimaryKeyConstraint('notified_key', ['pool', 'alert', 'notifier'])

@@ -1,7 +1,7 @@
-import { mkdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { NativeConnection, Worker } from '@temporalio/worker';
 import { startReaper } from '../activities/adapters/process/reaper.js';
+import { SILENT_AFTER_MS } from '../activities/adapters/workflows.js';
 import { cleanUp } from '../activities/janitor.js';
 import { reportDeadWorkers } from '../activities/journal.js';
 import { Machine } from '../activities/machine.js';
@@ -13,9 +13,10 @@ import { entryOf } from '../core/json.js';
 import { orchestratorId } from '../core/names.js';
 import { QUERY, SIGNAL } from '../core/protocol.js';
 import type { Config } from '../core/schemas/config.js';
-import { agentWorkers } from './agents.js';
+import { agentWorkers, reposServed } from './agents.js';
 import { controlWorkers, ensureOrchestrator, keepOrchestrator, prepareLedger } from './control.js';
 import { registerSearchAttributes } from './namespace.js';
+import { refuseToClash, worriesAbout } from './neighbours.js';
 import { installRuntime } from './runtime.js';
 import type { Service } from './server.js';
 
@@ -49,9 +50,9 @@ export async function startWorkers(
     );
   }
   installRuntime(say);
-  mkdirSync(config.dataDir, { recursive: true, mode: 0o700 });
   const machine = new Machine(config);
   const session = await Session.open(endpoint, config.pool, config.policy, 10_000);
+  await refuseToClash(machine, session, { ...roles, repos: reposServed(config, roles.agents) });
   const { address, namespace, security } = endpoint;
   const connection = await NativeConnection.connect({ address, ...security }).catch((error: unknown) =>
     Promise.reject(unreachable(endpoint, error)),
@@ -85,6 +86,7 @@ export async function startWorkers(
     await ensureOrchestrator(session);
     void keepOrchestrator(session, stopped.signal);
     await untilAnswering(session);
+    void keepWatch(session, stopped.signal, say);
   }
 
   const shutDown = async (workers: Worker[]): Promise<void> => {
@@ -126,4 +128,21 @@ async function keepTidy(
       .then(() => cleanUp(machine, Date.now(), say))
       .catch((error: unknown) => say(`Clean-up failed: ${messageOf(error)}`));
   } while (await sleep(CLEAN_UP_INTERVAL_MS, true, { signal: stopped }).catch(() => false));
+}
+
+/** The first look waits until workers that died before this one started are no longer listed. */
+async function keepWatch(session: Session, stopped: AbortSignal, say: (message: string) => void): Promise<void> {
+  let said: string[] = [];
+  for (
+    let pauseMs = SILENT_AFTER_MS;
+    await sleep(pauseMs, true, { signal: stopped }).catch(() => false);
+    pauseMs = CLEAN_UP_INTERVAL_MS
+  ) {
+    const worries = await session
+      .policy()
+      .then((known) => worriesAbout(session, Object.keys(known?.policy.agents ?? {})))
+      .catch(() => said);
+    for (const worry of worries) if (!said.includes(worry)) say(`warning: ${worry}`);
+    said = worries;
+  }
 }

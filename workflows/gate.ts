@@ -59,11 +59,11 @@ export class Gatekeeper {
     return this.closed.length + 1;
   }
 
-  /** Undefined if nobody decided in time. */
-  async ask(gate: Gate, timeoutMs?: number): Promise<Decision | undefined> {
+  /** Undefined if nobody decided in time, or before the question became moot. */
+  async ask(gate: Gate, timeoutMs?: number, isMoot = (): boolean => false): Promise<Decision | undefined> {
     this.open = gate;
     this.decision = undefined;
-    const decided = (): boolean => this.decision !== undefined;
+    const decided = (): boolean => this.decision !== undefined || isMoot();
     try {
       if (timeoutMs === undefined) await condition(decided);
       else await condition(decided, timeoutMs, { summary: 'Time for a person to answer' });

@@ -1,26 +1,29 @@
 import { proxyActivities, proxyLocalActivities, workflowInfo } from '@temporalio/workflow';
 import type { AgentActivities, ControlActivities, RepoActivities } from '../activities/index.js';
 import { agentQueue, poolOf, repoQueue } from '../core/names.js';
-import type { Chunk, Lookup } from '../core/protocol.js';
-import type { TaskView } from '../core/view.js';
+import type { Lookup, LookupAnswers } from '../core/protocol.js';
 
 /** A person is waiting for the answer, so a missing worker is reported soon. */
 const PROMPTLY = { scheduleToStartTimeout: '5s', startToCloseTimeout: '30s', retry: { maximumAttempts: 1 } } as const;
 
-/** Fetches what only a worker has: part of a log, part of a diff, or a task that Temporal has forgotten. */
-export async function lookup(request: Lookup): Promise<TaskView | Chunk | null> {
+/** Fetches what only a worker has: part of a log, part of a diff, its own name, or a task that Temporal has forgotten. */
+export async function lookup(request: Lookup): Promise<LookupAnswers[Lookup['kind']]> {
   const pool = poolOf(workflowInfo());
+  const agent = (name: string): AgentActivities =>
+    proxyActivities<AgentActivities>({ ...PROMPTLY, taskQueue: agentQueue(pool, name) });
+  const repo = (name: string): RepoActivities =>
+    proxyActivities<RepoActivities>({ ...PROMPTLY, taskQueue: repoQueue(pool, name) });
   switch (request?.kind) {
     case 'task':
       return proxyLocalActivities<ControlActivities>(PROMPTLY).recallTask(request.task);
     case 'log':
-      return proxyActivities<AgentActivities>({ ...PROMPTLY, taskQueue: agentQueue(pool, request.agent) }).readLog(
-        request,
-      );
+      return agent(request.agent).readLog(request);
     case 'diff':
-      return proxyActivities<RepoActivities>({ ...PROMPTLY, taskQueue: repoQueue(pool, request.repo) }).readDiff(
-        request,
-      );
+      return repo(request.repo).readDiff(request);
+    case 'agent':
+      return agent(request.agent).greet();
+    case 'repo':
+      return repo(request.repo).whoKeeps(request.repo);
     default:
       return null;
   }

@@ -19,6 +19,7 @@ export class Secrets {
     const settings = [...Object.values(agents), ...Object.values(repos)].flatMap((owner) => [
       ...Object.values('env' in owner ? owner.env : owner.headers),
       ...('url' in owner ? [owner.url] : []),
+      ...('github' in owner ? [owner.github.token] : []),
     ]);
     for (const setting of settings) {
       try {

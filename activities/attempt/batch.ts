@@ -3,16 +3,13 @@ import { randomUUID } from 'node:crypto';
 import { copyFile, rm, symlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Assignment } from '../../core/assignment.js';
+import { setupInputs } from '../../core/paths.js';
 import type { Clone } from '../adapters/git/clone.js';
 import type { Machine } from '../machine.js';
 import { createWorkspace, removeWorkspace } from '../workspace.js';
 
 /** No task's folder begins with this. */
 export const BATCH_PREFIX = '@batch-';
-
-/** Files whose change means that what `setup` installed is out of date. */
-const MANIFEST =
-  /(^|\/)(package\.json|package-lock\.json|[\w-]*[.-]lock(\.\w+)?|go\.(mod|sum)|requirements[\w.-]*\.txt|pyproject\.toml|Cargo\.toml|Gemfile|pom\.xml|build\.gradle(\.kts)?|\.gitignore)$/;
 
 interface Kept {
   /** The repository, the batch and the command. */
@@ -59,7 +56,7 @@ export class Batches {
     return {
       reuse: async (clone, commit) => {
         const fits =
-          kept.commit !== '' && !(await clone.changedPaths(kept.commit, commit)).some((path) => MANIFEST.test(path));
+          kept.commit !== '' && !(await clone.changedPaths(kept.commit, commit)).some(setupInputs(plan.repo ?? {}));
         if (fits) {
           await copyFile(join(kept.dir, 'excludes'), join(workspace, 'excludes'));
         } else if (kept.commit !== '') {

@@ -1,15 +1,18 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Assignment } from '../../core/assignment.js';
+import type { Assignment, Reading } from '../../core/assignment.js';
 import { YardError } from '../../core/errors.js';
 import type { Work } from '../../core/evidence.js';
 import type { NamedRepo } from '../../core/plan.js';
+import { clip } from '../../core/text.js';
 import { titleOf } from '../../core/view.js';
 import type { Clone } from '../adapters/git/clone.js';
+import { patchOf } from '../adapters/git/diff.js';
 import { type Owner, Worktree } from '../adapters/git/worktree.js';
 import { isSuperseded } from '../heartbeat.js';
 import type { Machine } from '../machine.js';
-import { runShell, type ShellContext } from '../workspace.js';
+import { setUp } from '../setup.js';
+import type { ShellContext } from '../workspace.js';
 import type { BatchSeat } from './batch.js';
 
 /** A worktree that is ready for the agent. */
@@ -31,7 +34,8 @@ export async function checkOut(
 ): Promise<Checkout> {
   const task = assignment.task.id;
   const clone = machine.clone(repo.name);
-  const tip = await unlessAborted(clone.fetchBranch(repo.branch), context.signal);
+  const { foundation } = assignment;
+  const tip = await unlessAborted(clone.startingPoint(task, foundation, repo.branch), context.signal);
   const earlier = await unlessAborted(earlierWork(clone, assignment, tip), context.signal);
   const worktree = new Worktree(clone, machine.workspaceOf(task, key));
   const start = earlier?.commit ?? tip;
@@ -40,12 +44,12 @@ export async function checkOut(
 
   let warning: string | undefined;
   if (repo.setup !== undefined && !warm) {
-    const setup = await runShell(machine, repo, repo.setup, context);
-    if (!setup.passed) warning = `The setup command "${repo.setup}" failed:\n${setup.output}`;
+    const failed = await setUp(machine, { repo, worktree, commit: start, trusted: !earlier && !foundation }, context);
+    if (failed) warning = `The setup command "${repo.setup}" failed:\n${failed.output}`;
     // If earlier edits may have broken it, only the agent can mend them.
     if (warning !== undefined && !earlier) throw new YardError('setup_failed', warning);
     await worktree.disownSetup();
-    if (setup.passed) await context.seat?.setUpAt(start);
+    if (!failed) await context.seat?.setUpAt(start);
   }
 
   const owner: Owner = {
@@ -73,6 +77,22 @@ export async function checkOut(
   return checkout;
 }
 
+const MAX_DIFF_LENGTH = 150_000;
+
+/** A checkout that has no owner, so that nothing in it is ever saved. Returns the diff, if it is for a review. */
+export async function checkOutToRead(
+  machine: Machine,
+  { role, task, repo, branch, work }: Reading,
+  dir: string,
+): Promise<string | null> {
+  const clone = machine.clone(repo);
+  await new Worktree(clone, dir).checkOut(await clone.startingPoint(task, work, branch));
+  if (role !== 'reviewer' || !work) return null;
+  const { stdout } = await patchOf(clone, work);
+  const rest = stdout.length > MAX_DIFF_LENGTH ? '\n[The diff is cut here. `git show` has all of it.]' : '';
+  return clip(stdout, MAX_DIFF_LENGTH) + rest;
+}
+
 /** Stops waiting, `graceMs` after the signal. The work itself runs on, as git is not to be killed halfway. */
 async function unlessAborted<T>(work: Promise<T>, signal: AbortSignal, graceMs = 0): Promise<T> {
   const settled = new AbortController();
@@ -85,18 +105,10 @@ async function unlessAborted<T>(work: Promise<T>, signal: AbortSignal, graceMs =
 }
 
 /** The newest saved edits, moved onto the branch as it is now if they merge cleanly. */
-async function earlierWork(
-  clone: Clone,
-  { task, work, unfinished }: Assignment,
-  tip: string,
-): Promise<Work | undefined> {
-  let found: Work | undefined;
-  for (const key of unfinished) found ??= await clone.findWork(task.id, key);
-  found ??= work ?? undefined;
-  if (!found) return undefined;
-  await clone.obtain(task.id, found);
-  if (await clone.isEmpty(found)) return undefined;
-  if (found.base === tip) return found;
+async function earlierWork(clone: Clone, assignment: Assignment, tip: string): Promise<Work | undefined> {
+  const { task } = assignment;
+  const found = await clone.latestWork(task.id, assignment);
+  if (!found || found.base === tip) return found;
   const merge = await clone.merge(found, tip);
   return merge.conflicts.length > 0 ? found : clone.rebase(task.id, found, tip, merge);
 }

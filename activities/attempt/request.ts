@@ -8,10 +8,14 @@ export interface Circumstances {
   resumed: boolean;
   /** What went wrong while the worktree was prepared, if the agent can mend it. */
   warning?: string;
+  diff: string | null;
 }
 
-export function requestFor(assignment: Assignment, { pool, attempt, resumed, warning }: Circumstances): AgentRequest {
-  const { task, generation, plan, round, previous, grant } = assignment;
+export function requestFor(
+  assignment: Assignment,
+  { pool, attempt, resumed, warning, diff }: Circumstances,
+): AgentRequest {
+  const { task, generation, plan, round, previous, grant, reading } = assignment;
   // A spent quota or a lost worker is nothing that the next agent could do better.
   const lastFailure = previous?.outcome === 'transient' || previous?.outcome === 'permanent' ? previous.error : null;
   const feedback = [assignment.feedback, lastFailure && `The last attempt failed. ${lastFailure.message}`, warning];
@@ -23,13 +27,15 @@ export function requestFor(assignment: Assignment, { pool, attempt, resumed, war
     payload: task.payload ?? null,
     attempt,
     agent: grant.agent,
+    role: reading?.role ?? 'implementer',
     idempotencyKey: [pool, task.id, generation > 1 && `generation-${generation}`, round > 1 && `round-${round}`]
       .filter(Boolean)
       .join('/'),
     plan: {
       title: titleOf(task),
       url: task.url ?? null,
-      repo: task.repo ?? null,
+      repo: task.repo ?? reading?.repo ?? null,
+      diff,
       round,
       criteria: plan.criteria,
       context: plan.context,

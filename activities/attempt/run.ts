@@ -14,7 +14,7 @@ import type { Semaphore } from '../adapters/semaphore.js';
 import type { Machine } from '../machine.js';
 import { abandonWorkspace, createWorkspace, reclaimWorkspace, removeWorkspace, sizeOnDisk } from '../workspace.js';
 import type { Batches, BatchSeat } from './batch.js';
-import { type Checkout, checkOut } from './checkout.js';
+import { type Checkout, checkOut, checkOutToRead } from './checkout.js';
 import { requestFor } from './request.js';
 import { Watchdog } from './watchdog.js';
 
@@ -81,12 +81,14 @@ async function inWorkspace(spec: AttemptSpec, secrets: Secrets, end: AttemptEnd)
     await createWorkspace(machine, scratch);
     seat = await spec.batches.seat(assignment, scratch);
     const checkout = plan.repo && (await checkOut(machine, assignment, plan.repo, running.key, { ...context, seat }));
+    const diff = assignment.reading && (await checkOutToRead(machine, assignment.reading, scratch));
     const { pool } = machine.config;
     const request = requestFor(assignment, {
       pool,
       attempt: running.number,
       resumed: checkout?.resumed ?? false,
       warning: checkout?.warning,
+      diff: diff && secrets.mask(diff),
     });
     signal.throwIfAborted();
 
@@ -100,6 +102,7 @@ async function inWorkspace(spec: AttemptSpec, secrets: Secrets, end: AttemptEnd)
         ...context,
         scratch,
         signal: AbortSignal.any([signal, watchdog.signal]),
+        readOnly: assignment.reading !== null,
         budgetUsd: plan.budget.usd === undefined ? undefined : plan.budget.usd - (tally.spend.usd ?? 0),
         onOutput: (text) => {
           watchdog.sawOutput();

@@ -1,6 +1,5 @@
 import { getClient } from '@temporalio/activity';
-import { type Client, type WorkflowExecutionDescription, WorkflowNotFoundError } from '@temporalio/client';
-import { tsToMs } from '@temporalio/common';
+import type { Client } from '@temporalio/client';
 import { mapConcurrently } from '../../core/concurrency.js';
 import { SECOND } from '../../core/duration.js';
 import { agentQueue, taskWorkflowId, tasksQuery } from '../../core/names.js';
@@ -10,6 +9,7 @@ import { QUERY } from '../../core/protocol.js';
 import type { Policy } from '../../core/schemas/policy.js';
 import type { Claim, Lease } from '../../core/ticket.js';
 import { taskMemoOf } from '../../core/view.js';
+import { describeWorkflow, pollersOf } from '../adapters/workflows.js';
 import { heartbeating } from '../heartbeat.js';
 
 export interface Inspection {
@@ -25,12 +25,9 @@ export interface Monitor {
 }
 
 const AT_ONCE = 8;
-/** A long poll lasts up to a minute, and a live worker then makes another. */
-const SILENT_AFTER_MS = 75 * SECOND;
 /** A release that is this late is not merely on its way. */
 const RELEASE_GRACE_MS = 30 * SECOND;
 const INDEX_LAG_MS = 5 * SECOND;
-const ACTIVITY_QUEUE = 2;
 
 export function createMonitor(pool: string): Monitor {
   return {
@@ -38,11 +35,11 @@ export function createMonitor(pool: string): Monitor {
       heartbeating(async () => {
         const client = getClient();
         const verdicts = await mapConcurrently(leases, AT_ONCE, async (lease) => {
-          const why = await whyDead(client, pool, lease);
+          const why = await whyDead(pool, lease);
           return why === undefined ? [] : [{ lease, why }];
         });
         const silent = await mapConcurrently(served, AT_ONCE, async ({ worker, agent }) => {
-          return (await isPolling(client, agentQueue(pool, agent), worker)) ? [] : [worker];
+          return (await pollersOf(client, agentQueue(pool, agent))).includes(worker) ? [] : [worker];
         });
         return { dead: verdicts.flat(), silent: silent.flat() };
       }),
@@ -70,8 +67,8 @@ export function createMonitor(pool: string): Monitor {
   };
 }
 
-async function whyDead(client: Client, pool: string, lease: Lease): Promise<string | undefined> {
-  const holder = await describe(client, taskWorkflowId(pool, lease.task));
+async function whyDead(pool: string, lease: Lease): Promise<string | undefined> {
+  const holder = await describeWorkflow(taskWorkflowId(pool, lease.task));
   if (!holder) return 'its workflow is gone';
   if (holder.status.name !== 'RUNNING') return `its workflow is ${holder.status.name.toLowerCase()}`;
   if (holder.runId !== lease.run) return 'its workflow was reset or started anew';
@@ -79,17 +76,6 @@ async function whyDead(client: Client, pool: string, lease: Lease): Promise<stri
   const movedOn = memo && (memo.claim?.ticket.serial ?? Infinity) > lease.serial;
   const sinceMs = Math.max(lease.grantedAtMs, Date.parse(memo?.summary.updatedAt ?? ''));
   return movedOn && Date.now() - sinceMs > RELEASE_GRACE_MS ? 'its task has moved on' : undefined;
-}
-
-async function isPolling(client: Client, queue: string, worker: string): Promise<boolean> {
-  const { pollers } = await client.workflowService.describeTaskQueue({
-    namespace: client.options.namespace,
-    taskQueue: { name: queue },
-    taskQueueType: ACTIVITY_QUEUE,
-  });
-  return pollers.some(({ identity, lastAccessTime }) => {
-    return identity === worker && lastAccessTime && Date.now() - tsToMs(lastAccessTime) < SILENT_AFTER_MS;
-  });
 }
 
 async function listOpenTasks(client: Client, pool: string, exact: boolean): Promise<Map<string, Sighting | undefined>> {
@@ -107,7 +93,7 @@ async function listOpenTasks(client: Client, pool: string, exact: boolean): Prom
 
 /** The memo is exact unless the task has events, such as a grant, that it has yet to handle. A query waits for those. */
 async function askTask(client: Client, workflowId: string): Promise<Sighting | undefined> {
-  const task = await describe(client, workflowId);
+  const task = await describeWorkflow(workflowId);
   const memo = taskMemoOf(task?.memo);
   if (task?.status.name !== 'RUNNING' || !memo) return undefined;
   if (!task.raw.pendingWorkflowTask) return { ...memo, run: task.runId };
@@ -115,14 +101,4 @@ async function askTask(client: Client, workflowId: string): Promise<Sighting | u
   // A task that cannot answer cannot start an agent either, and must not keep the whole pool waiting.
   const claim = await client.withDeadline(Date.now() + 15 * SECOND, query).catch(() => memo.claim);
   return { ...memo, claim, run: task.runId };
-}
-
-function describe(client: Client, workflowId: string): Promise<WorkflowExecutionDescription | undefined> {
-  return client.workflow
-    .getHandle(workflowId)
-    .describe()
-    .catch((error: unknown) => {
-      if (error instanceof WorkflowNotFoundError) return undefined;
-      throw error;
-    });
 }

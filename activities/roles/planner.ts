@@ -10,13 +10,14 @@ import { TASK_ID } from '../../core/names.js';
 import { type Plan, planFor } from '../../core/plan.js';
 import type { PolicyProposal } from '../../core/protocol.js';
 import { describeFault, type Fault, name, object, parseWith } from '../../core/schemas/common.js';
-import { budget, policySchema } from '../../core/schemas/policy.js';
+import { budget, policySchema, repoRules } from '../../core/schemas/policy.js';
 import { parseTask } from '../../core/schemas/task.js';
 import { asTerminated, bareView, initialSummary, type TaskView } from '../../core/view.js';
 import type { Opening } from '../../core/window.js';
 import type { Ledger } from '../../ledger/database.js';
 import { addPolicy, currentPolicy, type PolicyRecord } from '../../ledger/policies.js';
 import { claimTask, readTask } from '../../ledger/tasks.js';
+import { linkPredecessors } from './sequencer.js';
 
 export interface Application {
   id: string;
@@ -40,12 +41,21 @@ export interface Planner {
   storePolicy(proposal: PolicyProposal): Promise<PolicyRecord | Problem>;
 }
 
+const commit = z.string().regex(/^[0-9a-f]{40}$/);
 const revivalSchema = object({
   generation: z.int().min(1),
   by: z.string().max(200),
   note: z.string().max(MAX_NOTE_LENGTH).optional(),
   agent: name.optional(),
   budget: budget.optional(),
+  reading: object({
+    role: z.enum(['planner', 'reviewer']),
+    task: z.string().regex(TASK_ID),
+    repo: name,
+    branch: repoRules.branch,
+    work: object({ commit, base: commit, key: z.string().regex(/^[\w-]+$/) }).nullable(),
+    never: z.array(name).max(16),
+  }).optional(),
 }).nullish();
 
 const proposalSchema = object({
@@ -73,9 +83,12 @@ export function createPlanner(ledger: Ledger): Planner {
 
       const task = { ...parsed.value, id };
       const policy = await currentPolicy(ledger);
-      const fault = admissionFault(task, policy.policy, submittedAtMs);
       // A task that ran once is still that task, whatever the policy would say to it now.
-      if (fault && !(await readTask(ledger, id))) return { kind: 'refused', problem: fault };
+      const fault = (await readTask(ledger, id))
+        ? undefined
+        : (admissionFault(task, policy.policy, submittedAtMs) ??
+          (await linkPredecessors(ledger, id, task.after ?? [])));
+      if (fault) return { kind: 'refused', problem: fault };
 
       const generation = revived.value?.generation ?? 1;
       const fresh = { ...bareView(initialSummary(id, task, submittedAtMs), task), generation };
@@ -87,10 +100,10 @@ export function createPlanner(ledger: Ledger): Planner {
         };
         return { kind: 'known', view: asTerminated(claim.view), conflict: claim.sameContent ? null : conflict };
       }
-      const { attempts, spend, work, unfinished } = claim.view;
+      const { attempts, spend, work, unfinished, pullRequest } = claim.view;
       const view =
         generation > 1
-          ? { ...fresh, attempts, spend, work, unfinished, scheduledAt: null, status: 'queued' as const }
+          ? { ...fresh, attempts, spend, work, unfinished, pullRequest, scheduledAt: null, status: 'queued' as const }
           : fresh;
       return {
         kind: 'admitted',

@@ -8,6 +8,7 @@ import { appendEntries } from '../../ledger/entries.js';
 import { currentPolicy } from '../../ledger/policies.js';
 import { readStanding, saveStanding } from '../../ledger/standing.js';
 import { readTask, saveTask } from '../../ledger/tasks.js';
+import { tellDependents } from './sequencer.js';
 
 /** The workflows' way to the ledger. Every write can be repeated. */
 export interface Recorder {
@@ -20,12 +21,13 @@ export interface Recorder {
 
 export function createRecorder(ledger: Ledger): Recorder {
   return {
-    recordTask: ({ entries, view }) => {
+    recordTask: async ({ entries, view }) => {
       const chain = activityInfo().workflowExecution?.runId ?? view.id;
-      return inTransaction(ledger, async (transaction) => {
+      await inTransaction(ledger, async (transaction) => {
         await saveTask(transaction, view);
         await appendEntries(transaction, { subject: `task/${view.id}`, chain }, entries);
       });
+      await tellDependents(ledger, view);
     },
 
     recallTask: async (id) => {

@@ -5,7 +5,7 @@ import type { Chunk, DiffRequest } from '../../core/protocol.js';
 import { type ChangedFile, reviewChange, statOf } from '../../core/review.js';
 import { listSome } from '../../core/text.js';
 import type { Clone } from '../adapters/git/clone.js';
-import { changedFiles, patchOf } from '../adapters/git/diff.js';
+import { changedFiles, patchOf, spanSince } from '../adapters/git/diff.js';
 import { findSecrets, redactSecrets } from '../adapters/secret-scan.js';
 import { Secrets } from '../adapters/secrets.js';
 import { journalled } from '../journal.js';
@@ -13,9 +13,14 @@ import type { Machine } from '../machine.js';
 import type { Subject } from './tester.js';
 
 export interface CodeReviewer {
-  /** `sentBack` is the commit of the round before, if there was one. */
+  /** `sentBack` is the commit of the round before, and `approved` the last work that a person approved. */
   review(
-    subject: Subject & { gate: GateIdentity; sentBack: string | null; conflict: Conflict | null },
+    subject: Subject & {
+      gate: GateIdentity;
+      sentBack: string | null;
+      conflict: Conflict | null;
+      approved: Work | null;
+    },
   ): Promise<Review>;
   readDiff(request: DiffRequest): Promise<Chunk>;
 }
@@ -37,7 +42,7 @@ export const jobReviewer: JobReviewer = {
 
 export function createCodeReviewer(machine: Machine): CodeReviewer {
   return {
-    review: ({ task, repo, work, gate, sentBack, conflict }) =>
+    review: ({ task, repo, work, gate, sentBack, conflict, approved }) =>
       journalled(machine, async () => {
         const clone = machine.clone(repo.name);
         await clone.obtain(task, work);
@@ -54,23 +59,19 @@ export function createCodeReviewer(machine: Machine): CodeReviewer {
         if (sentBack !== null && (await clone.sameTree(sentBack, work.commit).catch(() => false))) {
           findings.push({ rule: 'unchanged', effect: 'risk', message: 'Is the same as the work that was sent back.' });
         }
-        return {
-          digest: gateDigest(gate, work.commit),
-          findings,
-          files: files
-            .slice(0, MAX_LISTED_FILES)
-            .map(({ path, status, added, removed }) => ({ path, status, added, removed })),
-          stat: statOf(files),
-        };
+        const review = { digest: gateDigest(gate, work.commit), findings, ...listingOf(files) };
+        if (!approved || approved.commit === work.commit) return review;
+        const since = await changedFiles(clone, await spanSince(clone, task, approved, work));
+        return { ...review, sinceApproval: { approved, ...listingOf(since.files) } };
       }),
 
     /** The text passes through a workflow's history, so secrets are taken out of it. */
-    async readDiff({ task, repo, work, offset }) {
-      if (![work.commit, work.base].every((id) => /^[0-9a-f]{40}$/.test(id)))
+    async readDiff({ task, repo, work, since, offset }) {
+      if (![work, since ?? work].every(({ commit, base }) => /^[0-9a-f]{40} [0-9a-f]{40}$/.test(`${commit} ${base}`)))
         throw new Error('That is not a commit id.');
       const clone = machine.clone(repo);
       await clone.obtain(task, work);
-      const { stdout, truncated } = await patchOf(clone, work);
+      const { stdout, truncated } = await patchOf(clone, since ? await spanSince(clone, task, since, work) : work);
       const patch =
         Secrets.of(machine.config).mask(stdout) + (truncated ? '\n[yardmaster: the diff is cut here]\n' : '');
       const limit = offset + DIFF_CHUNK_LENGTH;
@@ -79,6 +80,13 @@ export function createCodeReviewer(machine: Machine): CodeReviewer {
       return { text: await redactSecrets(patch.slice(offset, end)), offset: end, more: end < patch.length };
     },
   };
+}
+
+function listingOf(files: readonly ChangedFile[]): Pick<Review, 'files' | 'stat'> {
+  const listed = files
+    .slice(0, MAX_LISTED_FILES)
+    .map(({ path, status, added, removed }) => ({ path, status, added, removed }));
+  return { files: listed, stat: statOf(files) };
 }
 
 async function secretsIn(files: readonly ChangedFile[], known: Secrets): Promise<Finding[]> {

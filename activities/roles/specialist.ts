@@ -1,11 +1,8 @@
-import { z } from 'zod';
-import type { AdmittedTask, Advice } from '../../core/assignment.js';
+import type { AdmittedTask } from '../../core/assignment.js';
 import { sha256 } from '../../core/digest.js';
 import { isoTime, toMs } from '../../core/duration.js';
-import type { Problem } from '../../core/errors.js';
-import { type Json, tryParseJson } from '../../core/json.js';
+import type { Json } from '../../core/json.js';
 import type { Plan } from '../../core/plan.js';
-import { describeFault, object, parseWith, text } from '../../core/schemas/common.js';
 import type { Ledger } from '../../ledger/database.js';
 import { type CachedResult, readResult, saveResult } from '../../ledger/results.js';
 
@@ -18,14 +15,7 @@ interface Job {
 export interface Specialist {
   recallResult(job: Job): Promise<CachedResult | null>;
   rememberResult(job: Job & { result: Json }): Promise<void>;
-  readAdvice(answer: Json): Promise<Advice | Problem>;
 }
-
-const adviceSchema = object({
-  context: text.max(20_000).optional(),
-  criteria: z.array(text.max(1000)).max(50).optional(),
-  refuse: text.max(2000).optional(),
-});
 
 /** All that an agent is told about the work. Ids, titles, labels and timing make no difference to it. */
 function inputKey({ task: { type, prompt, payload, contextRefs, constraints }, plan }: Job): string {
@@ -41,17 +31,5 @@ export function createSpecialist(ledger: Ledger): Specialist {
 
     rememberResult: ({ result, ...job }) =>
       saveResult(ledger, inputKey(job), { task: job.task.id, at: isoTime(Date.now()), result }),
-
-    async readAdvice(answer) {
-      // A model answers in text, and often puts a fence around its JSON.
-      const json =
-        typeof answer === 'string'
-          ? tryParseJson(answer.slice(answer.indexOf('{'), answer.lastIndexOf('}') + 1))
-          : answer;
-      const { value, faults } = parseWith(adviceSchema, json);
-      return faults
-        ? { code: 'bad_advice', message: `its answer cannot be read: ${faults.map(describeFault).join('; ')}` }
-        : value;
-    },
   };
 }

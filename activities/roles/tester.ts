@@ -1,6 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import type { CheckResult, Work } from '../../core/evidence.js';
+import { sha256 } from '../../core/digest.js';
+import { MINUTE } from '../../core/duration.js';
+import { type CheckResult, withRerun, type Work } from '../../core/evidence.js';
 import type { Json } from '../../core/json.js';
+import { checksFor } from '../../core/paths.js';
 import type { NamedRepo } from '../../core/plan.js';
 import { violations } from '../../core/schemas/json-schema.js';
 import { Worktree } from '../adapters/git/worktree.js';
@@ -8,6 +11,7 @@ import { redactSecrets } from '../adapters/secret-scan.js';
 import { Secrets } from '../adapters/secrets.js';
 import { journalled } from '../journal.js';
 import type { Machine } from '../machine.js';
+import { setUp } from '../setup.js';
 import { createWorkspace, removeWorkspace, runShell } from '../workspace.js';
 
 /** One commit of one task, with the rules that the policy has for its repository. */
@@ -42,40 +46,87 @@ export function createCodeTester(machine: Machine): CodeTester {
         const clone = machine.clone(repo.name);
         await clone.obtain(task, work);
         // The Reviewer sends an empty change back, whatever the checks would say of the base.
-        return (await clone.isEmpty(work)) ? [] : checkCommit(machine, { task, repo }, work.commit, signal);
+        return (await clone.isEmpty(work)) ? [] : checkCommit(machine, { task, repo, work }, work, signal);
       }),
   };
 }
 
-/** The commands come from the policy, and the files from the commit alone: nothing the agent left lying about counts. */
+/**
+ * Runs the checks that the work's paths call for, on `commit`: the work itself, or its merge with a newer base. Those
+ * that fail are run once more, and then on the base, to tell whose fault it is.
+ */
 export async function checkCommit(
   machine: Machine,
-  { task, repo }: Omit<Subject, 'work'>,
-  commit: string,
+  subject: Subject,
+  { commit, base }: Pick<Work, 'commit' | 'base'>,
   signal: AbortSignal,
 ): Promise<CheckResult[]> {
-  if (repo.checks.length === 0) return [];
+  const { repo, work } = subject;
+  const commands = checksFor(repo, await machine.clone(repo.name).changedPaths(work.base, work.commit));
+  if (commands.length === 0) return [];
+  const run = (target: string, wanted: string[]): Promise<CheckResult[]> =>
+    runChecks(machine, subject, target, wanted, signal);
+  // A check may need what an earlier one builds, so those before a failed one are run again with it.
+  const upToLastFailure = (results: CheckResult[]): string[] => {
+    const last = results.findLast(({ passed }) => !passed);
+    return last && commands.includes(last.command)
+      ? commands.slice(0, commands.lastIndexOf(last.command) + 1)
+      : commands;
+  };
+
   return machine.checks.run(async () => {
-    const dir = machine.workspaceOf(task, `check-${randomUUID().slice(0, 8)}`);
-    const worktree = new Worktree(machine.clone(repo.name), dir);
-    const context = { cwd: worktree.path, tag: machine.tagFor(dir), secrets: Secrets.of(machine.config), signal };
-    const run = async (command: string): Promise<CheckResult> => {
-      const result = await runShell(machine, repo, command, context);
-      // The folder's name differs every time, and means nothing to the agent that reads this next.
-      return result.passed
-        ? result
-        : { ...result, output: await redactSecrets(result.output.replaceAll(worktree.path, '.')) };
-    };
-    try {
-      await createWorkspace(machine, dir);
-      await worktree.checkOut(commit);
-      const setup = repo.setup === undefined ? undefined : await run(repo.setup);
-      if (setup?.passed === false) return [setup];
-      const results: CheckResult[] = [];
-      for (const command of repo.checks) results.push(await run(command));
-      return results;
-    } finally {
-      await removeWorkspace(dir);
-    }
+    const first = await run(commit, commands);
+    if (allPassed(first)) return first;
+    const second = await run(commit, upToLastFailure(first));
+    const results = commands.includes(first[0]?.command ?? '') ? withRerun(first, second) : second;
+    if (allPassed(results)) return results;
+
+    const wanted = upToLastFailure(results);
+    const broken = await failuresOfBase(sha256([repo.name, repo.setup, wanted, base]), () => run(base, wanted));
+    return results.map((result) =>
+      !result.passed && broken.includes(result.command) ? { ...result, failsOnBase: base } : result,
+    );
   }, signal);
+}
+
+const allPassed = (results: readonly CheckResult[]): boolean => results.every(({ passed }) => passed);
+
+/** Not for long, as a base can also fail because a service that its tests need is down. */
+const BASE_MEMORY_MS = 10 * MINUTE;
+const bases = new Map<string, string[]>();
+
+async function failuresOfBase(key: string, run: () => Promise<CheckResult[]>): Promise<string[]> {
+  const known = bases.get(key);
+  if (known) return known;
+  const failures = (await run()).filter(({ passed }) => !passed).map(({ command }) => command);
+  bases.set(key, failures);
+  setTimeout(() => bases.delete(key), BASE_MEMORY_MS).unref();
+  return failures;
+}
+
+/** The commands come from the policy, and the files from the commit alone: nothing the agent left lying about counts. */
+async function runChecks(
+  machine: Machine,
+  { task, repo }: Subject,
+  commit: string,
+  commands: readonly string[],
+  signal: AbortSignal,
+): Promise<CheckResult[]> {
+  const dir = machine.workspaceOf(task, `check-${randomUUID().slice(0, 8)}`);
+  const worktree = new Worktree(machine.clone(repo.name), dir);
+  const context = { cwd: worktree.path, tag: machine.tagFor(dir), secrets: Secrets.of(machine.config), signal };
+  // The folder's name differs every time, and means nothing to the agent that reads this next.
+  const cleaned = async (result: CheckResult): Promise<CheckResult> =>
+    result.passed ? result : { ...result, output: await redactSecrets(result.output.replaceAll(worktree.path, '.')) };
+  try {
+    await createWorkspace(machine, dir);
+    await worktree.checkOut(commit);
+    const failed = await setUp(machine, { repo, worktree, commit, trusted: false }, context);
+    if (failed) return [await cleaned(failed)];
+    const results: CheckResult[] = [];
+    for (const command of commands) results.push(await cleaned(await runShell(machine, repo, command, context)));
+    return results;
+  } finally {
+    await removeWorkspace(dir);
+  }
 }

@@ -1,5 +1,5 @@
 import { InputError } from '../../core/errors.js';
-import { answer, examples, type Program, withYard } from '../context.js';
+import { answer, collect, examples, type Program, withYard } from '../context.js';
 import { EXIT, isInteractive, say } from '../output.js';
 import { describeDecided } from '../render/decided.js';
 
@@ -8,15 +8,26 @@ export function approve(program: Program): void {
     .command('approve')
     .summary('approve work that waits at its gate')
     .description(
-      'Approve work that waits at its gate. At a terminal it shows the evidence and asks; elsewhere it needs --digest.',
+      'Approve work that waits at its gate. At a terminal it shows the evidence and asks; elsewhere it needs --digest. With no id it walks through all open gates, the riskiest first.',
     )
-    .argument('<id>')
+    .argument('[id]')
+    .option('--label <label>', 'with no id: only tasks with this label; can be repeated', collect)
     .option('--digest <digest>', 'the digest of the work that you looked at, as show prints it')
     .option('--note <text>', 'a remark for the record')
     .option('--by <name>', 'who decides (default: the current user)')
-    .addHelpText('after', examples('approve fix-login', 'approve fix-login --digest d41f0c9a2be77d03c5a1'))
-    .action(async (id, options) => {
-      if (options.digest === undefined && (!isInteractive() || program.opts().json)) {
+    .addHelpText('after', examples('approve', 'approve fix-login', 'approve fix-login --digest d41f0c9a2be77d03c5a1'))
+    .action(async (id, { label: labels, ...options }) => {
+      const canAsk = isInteractive() && !program.opts().json;
+      if (id === undefined ? (options.digest ?? options.note) !== undefined : labels) {
+        throw new InputError('usage', '--digest and --note go with an id, and --label goes without one.');
+      }
+      if (id === undefined) {
+        const { listGates, walkThroughGates } = await import('../morning.js');
+        return withYard(program, (yard) =>
+          canAsk ? walkThroughGates(yard, { labels, by: options.by }) : listGates(program, yard, { labels }),
+        );
+      }
+      if (options.digest === undefined && !canAsk) {
         throw new InputError(
           'digest_required',
           `Away from a terminal, approve needs --digest. To get it: yardmaster show ${id}`,

@@ -1,5 +1,8 @@
+import type { Policy, Submitted, Task } from '../../client/index.js';
 import { durationFault } from '../../core/duration.js';
 import { InputError } from '../../core/errors.js';
+import { diffPolicies } from '../../core/policy-diff.js';
+import { listSome, plural, printable } from '../../core/text.js';
 import { answer, configOf, examples, type Program, withYard } from '../context.js';
 import { say } from '../output.js';
 import { addTaskOptions, draftsOf } from '../task-options.js';
@@ -20,7 +23,9 @@ export function submit(program: Program): void {
       examples(
         'submit "Fix the redirect loop on /login" --repo shop --wait',
         `submit --type mail --payload '{"week":52}' --delay 2h`,
-        'submit --file backlog.jsonl --repo shop --label sprint-12',
+        'submit --file jira.csv --repo shop --dry-run',
+        'submit --file sheet.tsv --repo shop --map prompt=Details --map id=Ref',
+        'submit "Use the new API" --repo shop --after add-api',
       ),
     );
   addTaskOptions(command);
@@ -28,33 +33,67 @@ export function submit(program: Program): void {
     const fault = timeout === undefined ? undefined : wait ? durationFault(timeout) : 'it needs --wait';
     if (fault) throw new InputError('usage', `--timeout: ${fault}.`);
     const drafts = await draftsOf(command, prompt);
+    const [{ checkDrafts, outsideIds }, { markImport }] = await Promise.all([
+      import('../../client/drafts.js'),
+      import('../../client/import/mark.js'),
+    ]);
+    const prepare = (policy: Policy | undefined, local?: Policy): { tasks: Task[]; label?: string } => {
+      const tasks = checkDrafts(drafts, policy, local);
+      return command.getOptionValue('file') === undefined ? { tasks } : markImport(tasks);
+    };
+    const { policy: local } = await configOf(program);
     if (dryRun) {
-      const { checkDrafts } = await import('../../client/submit.js');
-      const tasks = checkDrafts(drafts, (await configOf(program)).policy);
-      return answer(program, { tasks }, () => tasks.map((task) => JSON.stringify(task)));
+      const prepared = prepare(local);
+      const outside = outsideIds(prepared.tasks);
+      if (outside.length > 0) say(`These come first, and have to be in the pool already: ${listSome(outside, 20)}.`);
+      return answer(program, prepared, () => prepared.tasks.map((task) => printable(JSON.stringify(task))));
     }
 
     await withYard(program, async (yard) => {
-      if ((await yard.drift().catch(() => [])).length > 0) {
+      const { policy } = await yard.policy().catch(() => ({ policy: local }));
+      if (diffPolicies(policy, local).length > 0) {
         say(
           "Note: the pool's policy differs from this configuration, and it is the policy that counts. See: yardmaster fleet",
         );
       }
-      const onProgress = (done: number): void => {
-        if (done % 500 === 0) say(`Submitted ${done} of ${drafts.length}.`);
-      };
-      const tasks = await yard.submitAll(
-        drafts.map(({ input }) => input),
-        { where: (index) => drafts[index]?.where, onProgress },
-      );
+      const { tasks: checked, label } = prepare(policy, local);
+      const tasks = await yard.submitAll(checked, {
+        where: (index) => drafts[index]?.where,
+        onProgress: progressOf(drafts.length),
+      });
+      if (label) say(describeImport(tasks, label));
       const link = tasks.length === 1 ? tasks[0]?.link : yard.link;
       if (link) say(`Web UI: ${link}`);
       if (!wait)
-        return answer(program, { tasks }, () =>
+        return answer(program, { tasks, label }, () =>
           tasks.map(({ id, status, existing }) => `${id} ${status}${existing ? ' (submitted before)' : ''}`),
         );
       const { waitAndReport } = await import('../follow.js');
       return waitAndReport(program, yard, [...new Set(tasks.map(({ id }) => id))], { timeout });
     });
   });
+}
+
+const PROGRESS_INTERVAL_MS = 2000;
+
+function progressOf(total: number): (done: number, phase: string) => void {
+  let saidAtMs = Date.now();
+  return (done, phase) => {
+    if (Date.now() - saidAtMs < PROGRESS_INTERVAL_MS) return;
+    saidAtMs = Date.now();
+    say(`${done} of ${total} ${phase}. If this is cut off, run it again: nothing starts twice.`);
+  };
+}
+
+function describeImport(tasks: readonly Submitted[], label: string): string {
+  const earlier = tasks.filter(({ existing }) => existing).length;
+  const unlabelled = tasks.filter(({ labels }) => !labels.includes(label)).length;
+  return [
+    `Imported ${plural(tasks.length - earlier, 'task')}${earlier > 0 ? `; ${earlier} had been submitted before` : ''}.`,
+    unlabelled < tasks.length && `For list, wait and cancel: --label ${label}`,
+    unlabelled > 0 &&
+      `${plural(unlabelled, 'task')} came in another way first, and keep the labels that they got then.`,
+  ]
+    .filter(Boolean)
+    .join('\n');
 }

@@ -21,7 +21,7 @@ export async function initialise(cwd: string, configPath?: string): Promise<Init
   const root = await ask(cwd, ['rev-parse', '--show-toplevel']);
   const file = configPath === undefined ? join(root ?? cwd, CONFIG_NAME) : resolve(configPath);
   const repo = root === undefined ? undefined : await describeRepo(root, dirname(file));
-  const agents = ['claude', 'codex'].filter((program) => findProgram(program));
+  const agents = ['claude', 'codex', 'opencode'].filter((program) => findProgram(program));
 
   const done: Initialised = { written: [], kept: [], repo: repo?.name ?? null, agents, notes: [] };
   const files = { [file]: configText(agents, repo, await portOffset()), [join(root ?? cwd, 'AGENTS.md')]: AGENTS_MD };
@@ -37,7 +37,7 @@ export async function initialise(cwd: string, configPath?: string): Promise<Init
   const notes = [
     done.written.includes(file) &&
       agents.length === 0 &&
-      'Neither claude nor codex is on PATH. The one agent in the file only echoes its input: replace it.',
+      'None of claude, codex and opencode is on PATH. The one agent in the file only echoes its input: replace it.',
     done.written.includes(file) &&
       !repo &&
       'This is not a git repository, so the file has none. Add one under repos for code tasks.',

@@ -27,6 +27,13 @@ const AGENTS: Record<string, string> = {
     # env: { OPENAI_API_KEY: "env:OPENAI_API_KEY" }
     # permissionMode: workspace-write
 `,
+  opencode: `  opencode:
+    kind: opencode
+    capacity: 1 # tasks at once
+    capabilities: [code]
+    ownLogin: true # use the login and settings that opencode has on this machine
+    # model: PROVIDER/MODEL
+`,
 };
 
 const ECHO_AGENT = `  echo:
@@ -50,7 +57,8 @@ function repoText({ name, url, branch, setup, checks }: FoundRepo): string {
     ${setup === undefined ? '# setup: npm ci' : `setup: ${scalar(setup)}`} # runs before the agent, and before the checks
     checks: [${checks.map(scalar).join(', ')}] # shell lines, run on a clean checkout; with none, a person is always asked
     protected: [".github/**", yardmaster.yaml, AGENTS.md] # touching these always needs a person
-    deliver: branch # to yardmaster/ID; or merge
+    deliver: branch # to yardmaster/ID; or merge, or pr
+    # reviewer: review # a second agent, one with this capability, reviews each change
     approval: always # or risky, or never
     reworkRounds: 2
 `;

@@ -36,7 +36,10 @@ export function taskTable(tasks: readonly TaskSummary[]): string[] {
 }
 
 /** What a person can do about a task, or should know of it. */
-export function nextStep({ id, gate, diagnosis, error, status }: TaskDetails): string[] {
+export function nextStep({ id, gate, diagnosis, error, status, heldUpBy, pullRequest }: TaskDetails): string[] {
+  if (heldUpBy !== null) return ['', `${id}: it is held up by ${heldUpBy}, which needs a person.`];
+  if (pullRequest && status === 'awaiting-approval' && !gate)
+    return ['', `${id}: merge or close ${printable(pullRequest.url)}`];
   if (gate?.kind === 'approval') {
     return [
       '',
@@ -58,24 +61,32 @@ function section(title: string, lines: readonly string[]): string[] {
 export function evidenceOf(task: TaskDetails): string[] {
   const { evidence, result, diagnosis, gate } = task;
   const prompt = task.task?.prompt;
-  const checks = (evidence?.checks ?? []).flatMap(({ passed, command, durationMs, output }) => [
-    `${passed ? style('green', 'passed') : style('red', 'failed')}  ${oneLine(command, 200)} (${formatMs(durationMs)})`,
+  const opinion = evidence?.opinion;
+  const checks = (evidence?.checks ?? []).flatMap(({ passed, flaky, command, durationMs, output }) => [
+    `${flaky ? style('yellow', 'flaky ') : passed ? style('green', 'passed') : style('red', 'failed')}  ${oneLine(command, 200)} (${formatMs(durationMs)})`,
     ...(output ? [indent(printable(output), '    ')] : []),
   ]);
-  const files = (evidence?.files ?? []).map(
+  const change = evidence?.sinceApproval ?? evidence;
+  const files = (change?.files ?? []).map(
     ({ status, path, added, removed }) => `${status.padEnd(8)}  ${oneLine(path, 200)}  +${added} -${removed}`,
   );
   const onApproval =
     gate?.kind === 'approval' && evidence?.destination ? [`If approved, it is ${evidence.destination}.`] : [];
   return [
     ...section('Prompt', prompt === undefined || prompt === task.title ? [] : [printable(clip(prompt, 2000))]),
-    ...(evidence?.commit
-      ? section(`Commit ${evidence.commit.slice(0, 10)}: ${describeStat(evidence.stat)}`, files)
+    ...(evidence?.commit && change
+      ? section(
+          `Commit ${evidence.commit.slice(0, 10)}${change === evidence ? '' : ', since it was approved'}: ${describeStat(change.stat)}`,
+          files.length > 0 ? files : ['No file differs.'],
+        )
       : []),
     ...section('Checks', checks),
     ...section(
       'Review',
-      (evidence?.findings ?? []).map(({ message }) => printable(message)),
+      [
+        ...(opinion?.verdict === 'pass' ? [`${opinion.agent} passed it: ${opinion.summary}`] : []),
+        ...(evidence?.findings ?? []).map(({ message }) => message),
+      ].map(printable),
     ),
     ...section(
       'Result',
@@ -112,12 +123,16 @@ export function headingOf({
   labels,
   generation,
   link,
+  task,
+  pullRequest,
 }: TaskDetails): string[] {
   const facts = {
     Status: `${style(STATUS_STYLE[status], status)}${stage === 'done' ? '' : `, at ${stage}`}`,
     Awaits: waitingFor && printable(waitingFor),
     Error: error && `${error.code}: ${oneLine(error.message, 400)}`,
     Repo: repo,
+    After: task?.after?.join(', '),
+    PR: pullRequest && printable(pullRequest.url),
     Labels: printable(labels.join(', ')),
     Spent: formatSpend(spend),
     'Web UI': link,

@@ -1,55 +1,51 @@
-import { InputError, messageOf } from '../core/errors.js';
-import { isRecord, tryParseJson } from '../core/json.js';
-import type { Draft } from './submit.js';
-import { decodeText } from './text-file.js';
+/** Turns a file of tasks, in any of its formats, into drafts. Whether they are valid tasks is `checkDrafts`' question. */
+import { InputError } from '../../core/errors.js';
+import type { Draft } from '../drafts.js';
+import { readText } from '../text-file.js';
+import { readJson, readYaml } from './documents.js';
+import { Mapping } from './mapping.js';
+import { draftsOfRecords } from './records.js';
+import { readTable } from './table.js';
 
 export const MAX_TASKS_PER_FILE = 100_000;
+export const MAX_FILE_BYTES: number = 256 * 2 ** 20;
 
-/** Reads JSON (a task, a list of them, or `{ "tasks": [...] }`) or JSON Lines. The content decides, not the name. */
-export function readTaskFile(bytes: Uint8Array, source: string): Draft[] {
-  const text = decodeText(bytes, source);
-  const whole = tryParseJson(text);
-  const drafts = whole === undefined ? fromLines(text, source) : fromDocument(whole, source);
-  if (drafts.length === 0) throw new InputError('no_tasks', `${source} holds no tasks.`);
-  if (drafts.length > MAX_TASKS_PER_FILE) {
-    throw new InputError(
-      'too_many_tasks',
-      `${source} holds ${drafts.length} tasks, and the limit is 100,000. Split it.`,
-    );
+export interface ReadOptions {
+  /** Each is `FIELD=COLUMN`. */
+  map?: readonly string[];
+  /** Told of each guess that was made, and of columns that were left out. */
+  note?: (message: string) => void;
+}
+
+export function readTaskFile(
+  bytes: Uint8Array,
+  source: string,
+  { map = [], note = () => {} }: ReadOptions = {},
+): Draft[] {
+  if (bytes.length > MAX_FILE_BYTES) throw fileTooLarge(source);
+  const text = readText(bytes, source, note);
+  const mapping = new Mapping(map);
+  const format = formatOf(text, source);
+  const rows =
+    format === 'table' ? readTable(text, source, mapping) : (format === 'json' ? readJson : readYaml)(text, source);
+  if (rows.length === 0) throw new InputError('no_tasks', `${source} holds no tasks.`);
+  if (rows.length > MAX_TASKS_PER_FILE) {
+    throw new InputError('too_many_tasks', `${source} holds over 100,000 tasks, which is the limit. Split it.`);
   }
-  return drafts;
+  return draftsOfRecords(rows, { source, mapping, note, isTable: format === 'table' });
 }
 
-function fromDocument(document: unknown, source: string): Draft[] {
-  const tasks = isRecord(document) && 'tasks' in document ? document.tasks : document;
-  if (!Array.isArray(tasks)) return [{ input: document, where: source }];
-  return tasks.map((input: unknown, index) => ({ input, where: `${source}, task ${index + 1}` }));
+export function fileTooLarge(source: string): InputError {
+  return new InputError('file_too_large', `${source} is over 256 MB, which is the limit. Split it.`);
 }
 
-function fromLines(text: string, source: string): Draft[] {
-  const lines = text.split(/\r\n?|\n/).map((line, index) => ({ line: line.trim(), where: `${source}:${index + 1}` }));
-  const filled = lines.filter(({ line }) => line !== '');
-  const drafts = filled.map(({ line, where }) => ({ input: tryParseJson(line), line, where }));
-  const broken = drafts.filter(({ input }) => input === undefined);
-  if (broken.length === 0) return drafts;
-  // One document that is spread over many lines has one fault, not one on every line.
-  const isOneDocument = /^\[|^\{$/.test(filled[0]?.line ?? '') || broken.length === drafts.length;
-  const faults = isOneDocument
-    ? [syntaxFault(text, source, true)]
-    : broken.slice(0, 50).map(({ line, where }) => syntaxFault(line, where, false));
-  throw new InputError(
-    'invalid_json',
-    [...faults, 'The file has to be JSON or JSON Lines. Nothing was submitted.'].join('\n'),
-  );
-}
-
-function syntaxFault(text: string, where: string, addLine: boolean): string {
-  try {
-    JSON.parse(text);
-    return where;
-  } catch (error) {
-    const position = /at position (\d+)/.exec(messageOf(error))?.[1];
-    const line = addLine && position ? `:${text.slice(0, Number(position)).split('\n').length}` : '';
-    return `${where}${line}: ${messageOf(error).replace(/\s+/g, ' ')}`;
-  }
+/** The content decides where it can, as exports and standard input often have no telling name. */
+function formatOf(text: string, source: string): 'json' | 'yaml' | 'table' {
+  const start = text.slice(0, 65_536).trimStart();
+  if (/\.ya?ml$/i.test(source)) return 'yaml';
+  if (start === '' || /^(\{|\[\s*([{\]]|$))/.test(start)) return 'json';
+  if (/\.(csv|tsv|tab)$/i.test(source)) return 'table';
+  const firstLine = start.split('\n').find((line) => /^\s*[^#\s]/.test(line)) ?? '';
+  if (/^\s*(---|%YAML|-(\s|$)|(tasks|id|prompt|type|title|repo|payload):(\s|$))/.test(firstLine)) return 'yaml';
+  return /\.(json|jsonl|ndjson)$/i.test(source) || start.startsWith('[') ? 'json' : 'table';
 }

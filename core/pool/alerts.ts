@@ -19,9 +19,9 @@ const STORM_WINDOW_MS = 5 * MINUTE;
 const WORKER_GRACE_ROUNDS = 6;
 const MAX_STALLED = 20;
 
-export function gateAlert({ task, title, kind, digest, reason }: OpenGate, nowMs: number): Alert {
+export function gateAlert({ task, title, kind, digest, reason, cause }: OpenGate, nowMs: number): Alert {
   const message = `${task} (${title}) ${kind === 'approval' ? 'waits for approval' : 'is escalated'}: ${reason}`;
-  return { id: `${kind}:${task}:${digest}`, kind, at: isoTime(nowMs), message, task };
+  return { id: cause ?? `${kind}:${task}:${digest}`, kind, at: isoTime(nowMs), message, task };
 }
 
 export function recordFailures(pool: PoolState, count: number, nowMs: number): void {

@@ -21,6 +21,7 @@ function whyNotEligible({ state, rules }: Candidate, needs: Needs): string {
   if (lacking.length > 0) return `lacks ${lacking.join(', ')}`;
   if (needs.only !== undefined) return `the task is for ${needs.only}`;
   if (rules.weight === 0) return 'weight 0';
+  if (needs.never?.includes(state.name)) return 'wrote the change';
   return needs.avoid?.includes(state.name) ? 'has failed this task' : 'cannot edit a repository';
 }
 

@@ -61,10 +61,20 @@ export function rankOf({ sinceMs, priority, deadlineMs }: Ticket, { order, agein
 }
 
 export function laneIdOf(
-  { requires, worktree, only, avoid = [], strategy }: Needs,
+  { requires, worktree, only, avoid = [], never = [], strategy }: Needs,
   { key, home, spills }: Hold = {},
 ): string {
-  return [requires.join(), worktree ? 'worktree' : '', only, avoid.join(), strategy, home, spills || '', key].join('|');
+  return [
+    requires.join(),
+    worktree ? 'worktree' : '',
+    only,
+    avoid.join(),
+    never.join(),
+    strategy,
+    home,
+    spills || '',
+    key,
+  ].join('|');
 }
 
 export function sizeOf(ticket: Ticket): number {

@@ -112,6 +112,7 @@ export class Roster {
 
 /** An agent that is asked for by name needs no weight. */
 function accepts(needs: Needs, name: string, rules: Member['rules']): boolean {
+  if (needs.never?.includes(name)) return false;
   return needs.only === undefined ? suits(rules, needs) : needs.only === name && suits({ ...rules, weight: 1 }, needs);
 }
 

@@ -13,13 +13,22 @@ export interface Fault {
 
 export type Parsed<T> = { value: T; faults?: undefined } | { value?: undefined; faults: Fault[] };
 
+/** The known word that differs by about one letter in `lettersPerSlip`, if there is one. */
+export function nearestOf(word: string, known: readonly string[], lettersPerSlip: number): string | undefined {
+  const typed = word.slice(0, 64).toLowerCase();
+  const lowered = known.map((candidate) => candidate.toLowerCase());
+  const nearest = closest(typed, lowered);
+  return distance(typed, nearest) <= Math.round(nearest.length / lettersPerSlip + 0.2)
+    ? known[lowered.indexOf(nearest)]
+    : undefined;
+}
+
 /** An object that refuses unknown keys and names the nearest known one. The message has a line for each key. */
 export function object<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
   const known = Object.keys(shape);
   const explain = (key: string): string => {
-    const nearest = closest(key.slice(0, 64), known);
-    const isNear = distance(key.slice(0, 64).toLowerCase(), nearest.toLowerCase()) <= Math.ceil(nearest.length / 3);
-    return isNear ? `unknown key; did you mean "${nearest}"?` : `unknown key; the keys here are ${known.join(', ')}`;
+    const nearest = nearestOf(key, known, 3);
+    return nearest ? `unknown key; did you mean "${nearest}"?` : `unknown key; the keys here are ${known.join(', ')}`;
   };
   return z.strictObject(shape, {
     error: (issue) => (issue.code === 'unrecognized_keys' ? issue.keys.map(explain).join('\n') : undefined),

@@ -61,7 +61,7 @@ export interface HttpSettings extends CommonAgentSettings {
 }
 
 export interface ProgramSettings extends CommonAgentSettings {
-  kind: 'claude-code' | 'codex';
+  kind: 'claude-code' | 'codex' | 'opencode';
   program?: string;
   model?: string;
   permissionMode?: string;
@@ -77,6 +77,16 @@ export interface RepoSettings extends RepoRules {
   /** Whether unfinished work is pushed to the remote, for other machines. By default, unless `url` is a path. */
   shareWork?: boolean;
   env: Record<string, string>;
+  github: GitHubSettings;
+}
+
+/** For `deliver: pr`. `repo` and `api` follow from the repository's URL unless they are given. */
+export interface GitHubSettings {
+  token: string;
+  /** As `OWNER/NAME`. */
+  repo?: string;
+  api?: string;
+  poll: Duration;
 }
 
 /** Sizes are in bytes. */
@@ -149,6 +159,7 @@ const agent = z.discriminatedUnion(
       ...program,
       permissionMode: z.enum(['read-only', 'workspace-write', 'danger-full-access']).optional(),
     }),
+    object({ kind: z.literal('opencode'), ...program, permissionMode: z.enum(['configured', 'auto']).optional() }),
   ],
   `an agent needs a kind: one of ${AGENT_KINDS.join(', ')}`,
 );
@@ -183,6 +194,16 @@ function withConsultants(given: Omit<ConfigDocument, 'types'> & { types: Record<
 
 type GivenType = Omit<TypeRules, 'consult'> & { consult?: z.output<typeof consultant> };
 
+const github = object({
+  token: setting.default('env:GITHUB_TOKEN'),
+  repo: z
+    .string()
+    .regex(/^[\w.-]+\/[\w.-]+$/, 'must be OWNER/NAME')
+    .optional(),
+  api: z.url({ protocol: /^https?$/, error: 'must be a URL, as in https://git.example.com/api/v3' }).optional(),
+  poll: durationOfAtLeast('100ms').default('30s'),
+}).prefault({});
+
 const port = z.int().min(1).max(65_535);
 
 export const configSchema: z.ZodType<ConfigDocument> = object({
@@ -205,6 +226,7 @@ export const configSchema: z.ZodType<ConfigDocument> = object({
       object({
         url: text.regex(/^[^-]/, 'must not begin with -'),
         shareWork: z.boolean().optional(),
+        github,
         env,
         ...repoRules,
       }),

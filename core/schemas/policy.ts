@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { type Duration, toMs } from '../duration.js';
 import { entryOf, type Json } from '../json.js';
 import type { Budget } from '../spend.js';
-import { STRATEGY_NAMES, type StrategyName } from '../ticket.js';
+import { readersWith, STRATEGY_NAMES, type StrategyName } from '../ticket.js';
 import { duration, durationOfAtLeast, name, object, routingKey, startWindow, tag, text } from './common.js';
 import { schemaFault } from './json-schema.js';
 
@@ -35,7 +35,7 @@ export interface VersionedPolicy {
   policy: Policy;
 }
 
-export const AGENT_KINDS = ['command', 'http', 'claude-code', 'codex'] as const;
+export const AGENT_KINDS = ['command', 'http', 'claude-code', 'codex', 'opencode'] as const;
 export type AgentKind = (typeof AGENT_KINDS)[number];
 export type Approval = 'always' | 'risky' | 'never';
 
@@ -58,15 +58,23 @@ export interface RetryRules {
   holdSlot: Duration;
 }
 
+/** A shell line. With `paths`, it runs only for a change that touches one of them. */
+export type Check = string | { run: string; paths: string[] };
+
 export interface RepoRules {
   branch: string;
   setup?: string;
-  checks: string[];
+  /** What `setup` makes depends on these files alone, and may be cached by them. */
+  lockfiles?: string[];
+  checks: Check[];
   checkTimeout: Duration;
   protected: string[];
   maxFiles: number;
   maxLines: number;
-  deliver: 'branch' | 'merge';
+  deliver: 'branch' | 'merge' | 'pr';
+  /** Capabilities: an agent that has the first plans each task, and one that has the second reviews it. */
+  planner?: string;
+  reviewer?: string;
   approval: Approval;
   reworkRounds: number;
 }
@@ -147,12 +155,23 @@ const branch = z
 export const repoRules: ShapeOf<RepoRules> = {
   branch: branch.default('main'),
   setup: text.optional(),
-  checks: z.array(text).max(50).default([]),
+  lockfiles: z.array(text).optional(),
+  checks: z
+    .array(
+      z.union(
+        [text, object({ run: text, paths: z.array(text).min(1) })],
+        'must be a shell line, or { run: LINE, paths: [GLOB] }',
+      ),
+    )
+    .max(50)
+    .default([]),
   checkTimeout: durationOfAtLeast('1ms').default('30m'),
   protected: z.array(text).default([]),
   maxFiles: count.default(50),
   maxLines: count.default(1000),
-  deliver: z.enum(['branch', 'merge']).default('branch'),
+  deliver: z.enum(['branch', 'merge', 'pr']).default('branch'),
+  planner: tag.optional(),
+  reviewer: tag.optional(),
   approval: approval.default('always'),
   reworkRounds: z.int().min(0).max(20).default(2),
 };
@@ -248,6 +267,14 @@ export function checkPolicy(policy: Policy, context: z.RefinementCtx): void {
     const undo = entryOf(policy.types, rules.compensate);
     if (!undo) fault(['types', type, 'compensate'], `there is no type "${rules.compensate}"; add it under types`);
     else if (undo.compensate) fault(['types', type, 'compensate'], 'names a type that has a compensation of its own');
+  }
+  for (const [repo, rules] of Object.entries(policy.repos)) {
+    for (const role of ['planner', 'reviewer'] as const) {
+      const capability = rules[role];
+      if (capability === undefined || readersWith(policy, capability).length > 0) continue;
+      const message = `names a capability, and no agent that can read a repository has "${capability}"; add it to one`;
+      fault(['repos', repo, role], message);
+    }
   }
   for (const quota of Object.keys(policy.quotas)) {
     if (Object.values(policy.agents).some((agent) => agent.quota === quota)) continue;

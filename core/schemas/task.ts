@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { type Duration, durationFault, LONGEST_MS } from '../duration.js';
 import { type Json, nestsDeeperThan } from '../json.js';
-import { TASK_ID } from '../names.js';
+import { isImportLabel, TASK_ID } from '../names.js';
 import { instantFault } from '../reschedule.js';
 import type { Budget } from '../spend.js';
 import { PRIORITIES, type Priority } from '../ticket.js';
@@ -36,6 +36,8 @@ export interface Task {
   labels?: string[];
   /** Capabilities that the agent must have. */
   requires?: string[];
+  /** Ids of tasks that come first. In one repository it builds on their tested commits; any other has to have succeeded. */
+  after?: string[];
   priority?: Priority;
   /** The earliest start, counted from submission. */
   delay?: Duration;
@@ -80,8 +82,10 @@ export const label: z.ZodString = z
 // The JSON in `payload` is passed on untouched: rebuilding it, as z.json() does, would drop a key named __proto__.
 const anyJson = z.custom<Json>((value) => z.json().safeParse(value).success, 'must be JSON');
 
-const taskSchema: z.ZodType<Task> = object({
-  id: z.string().regex(TASK_ID, 'must be 1 to 128 of A-Z a-z 0-9 . _ : -').optional(),
+const taskId = z.string().regex(TASK_ID, 'must be 1 to 128 of A-Z a-z 0-9 . _ : -');
+
+const fields = {
+  id: taskId.optional(),
   type: tag.optional(),
   prompt: text.optional(),
   payload: anyJson.optional(),
@@ -97,10 +101,14 @@ const taskSchema: z.ZodType<Task> = object({
     .optional(),
   labels: z
     .array(label)
-    .max(20)
-    .refine((all) => Buffer.byteLength(JSON.stringify(all)) <= 1500, 'take over 1,500 bytes')
+    .refine((all) => all.length <= 20 + Number(all.some(isImportLabel)), 'a task may have 20 labels')
+    .refine(
+      (all) => Buffer.byteLength(JSON.stringify(all)) <= (all.some(isImportLabel) ? 1520 : 1500),
+      'take over 1,500 bytes',
+    )
     .optional(),
   requires: z.array(tag).max(8).optional(),
+  after: z.array(taskId).max(100, 'a task may come after 100 others').optional(),
   priority: z.enum(PRIORITIES).optional(),
   delay: duration.optional(),
   scheduledAt: instant.optional(),
@@ -116,7 +124,11 @@ const taskSchema: z.ZodType<Task> = object({
   approval: approval.optional(),
   retry: retryOverrides.optional(),
   budget: budget.optional(),
-})
+};
+
+export const TASK_FIELDS: readonly string[] = Object.keys(fields);
+
+const taskSchema: z.ZodType<Task> = object(fields)
   .refine((task) => task.prompt !== undefined || task.type !== undefined || task.payload !== undefined, {
     error: 'a task needs a prompt, a type or a payload',
   })

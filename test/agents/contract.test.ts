@@ -1,4 +1,4 @@
-/** What every kind of agent has to do. The two coding programs are stood in for by scripts that print their recordings. */
+/** What every kind of agent has to do. The coding programs are stood in for by scripts that print their recordings. */
 import { once } from 'node:events';
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer, type IncomingHttpHeaders } from 'node:http';
@@ -27,11 +27,13 @@ const REQUEST: AgentRequest = {
   payload: null,
   attempt: 1,
   agent: 'a',
+  role: 'implementer',
   idempotencyKey: 'default/fix',
   plan: {
     title: 'Fix',
     url: null,
     repo: 'shop',
+    diff: null,
     round: 1,
     criteria: [],
     context: null,
@@ -126,6 +128,14 @@ const processKinds = [
     throttled: play('codex-usagelimit', 1),
     unavailable: play('codex-quota', 1),
     permanent: `echo '{"type":"turn.failed","error":{"message":"no room in the context window"}}'; exit 1`,
+    hang: HANG,
+  }),
+  program('opencode', {
+    succeeded: play('opencode-edit', 0),
+    transient: play('opencode-sigterm', 1),
+    throttled: play('opencode-429', 1),
+    unavailable: play('opencode-401', 1),
+    permanent: play('opencode-overflow', 1),
     hang: HANG,
   }),
 ];

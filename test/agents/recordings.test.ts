@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { claudeCode } from '../../activities/adapters/agents/claude-code.js';
 import { codex, parseResetTime } from '../../activities/adapters/agents/codex.js';
+import { opencode } from '../../activities/adapters/agents/opencode.js';
 import { conclude, type Dialect, readLine, type Transcript } from '../../activities/adapters/agents/program.js';
 
 const read = (name: string) => readFileSync(new URL(`../fixtures/agent-output/${name}`, import.meta.url), 'utf8');
@@ -24,10 +25,15 @@ function classify(
 
 function replay(name: string, cancelled = false) {
   const { exitCode, signal } = index[`${name}.jsonl`]!;
-  return classify(name.startsWith('claude') ? claudeCode : codex, read(`${name}.jsonl`).split('\n'), exitCode, {
-    cancelled,
-    signal,
-  });
+  return classify(
+    { claude: claudeCode, codex, opencode }[name.split('-')[0]!]!,
+    read(`${name}.jsonl`).split('\n'),
+    exitCode,
+    {
+      cancelled,
+      signal,
+    },
+  );
 }
 
 const EXPECTED = {
@@ -40,16 +46,20 @@ const EXPECTED = {
     'codex-resume',
     'codex-commit',
     'codex-commit-nosandbox',
+    'opencode-edit',
+    'opencode-resume',
   ],
-  'unavailable auth': ['claude-401', 'claude-401-noretry', 'codex-401', 'codex-401-noretry'],
+  'unavailable auth': ['claude-401', 'claude-401-noretry', 'codex-401', 'codex-401-noretry', 'opencode-401'],
   'unavailable billing': ['codex-quota'],
   'throttled rate_limited': [
+    'opencode-429',
     ...['429', '429-long', '429-noretry', 'usagelimit', 'usagelimit-oauth'].map((name) => `claude-${name}`),
     ...['429', '429-long', '429-long-noretry', '429-noretry', 'usagelimit'].map((name) => `codex-${name}`),
   ],
-  'permanent context_overflow': ['claude-overflow'],
+  'permanent context_overflow': ['claude-overflow', 'opencode-overflow'],
   'transient interrupted': ['claude-sigint'],
   'transient no_result': [
+    ...['sigterm', 'sigterm-group', '429-long'].map((name) => `opencode-${name}`),
     ...['sigterm', 'sigkill-group', 'sigkill-pidns'].map((name) => `claude-${name}`),
     ...[
       'sigterm',
@@ -84,12 +94,14 @@ describe('recordings', () => {
     expect(replay('claude-edit')).toMatchObject({ usd: expect.closeTo(0.01272), tokens: 3150, result: 'Done.' });
     expect(replay('claude-sigint', true)).toMatchObject({ usd: expect.closeTo(0.00424), tokens: 1050 });
     expect(replay('codex-edit')).toMatchObject({ usd: undefined, tokens: 2100, result: 'Done.' });
+    expect(replay('opencode-edit')).toMatchObject({ usd: expect.closeTo(0.00945, 5), tokens: 3150, result: 'Done.' });
     expect(replay('codex-quota')).toMatchObject({ usd: undefined, tokens: undefined });
   });
 
   it('give a reset time only where the program does', () => {
     expect(replay('claude-usagelimit-oauth').retryAfterMs).toBe(3_600_000);
     expect(RECORDED_AT + replay('codex-usagelimit').retryAfterMs!).toBe(Date.parse('2026-12-25T05:08:00Z'));
+    expect(replay('opencode-429').retryAfterMs).toBe(2000);
     expect(replay('claude-429-long').retryAfterMs).toBeUndefined();
   });
 
@@ -147,7 +159,7 @@ describe('cases with no recording', () => {
     expect(classify(codex, events, 0).outcome).toBe('succeeded');
   });
 
-  it.each([claudeCode, codex])('takes neither exit 0 nor noise from $program for success', (dialect) => {
+  it.each([claudeCode, codex, opencode])('takes neither exit 0 nor noise from $program for success', (dialect) => {
     expect(classify(dialect, ['Welcome!', 'null', '[1]', '{"type":7}', '{"type":"resu'], 0).error?.code).toBe(
       'no_result',
     );

@@ -13,6 +13,7 @@ const pool = sharedPool(
     agents: { alpha: { capacity: 4, env: { TOKEN: 'env:FLEET_TOKEN' } } },
     repos: {
       strict: { files, checks: ['./check.sh'], approval: 'risky' },
+      picky: { files, checks: ['test "$(cat app.txt)" = broken || ./check.sh'] },
       needy: { files, checks: ['cat local.txt'], reworkRounds: 0 },
       loose: { approval: 'never', protected: ['.github/**'] },
       untested: { approval: 'never', checks: [] },
@@ -30,7 +31,7 @@ const pool = sharedPool(
 
 describe('checks', () => {
   it('gives each round the failure text, and asks a person after the last', async () => {
-    const task = await pool.submit({ repo: 'strict' }, { sh: 'date +%N >> app.txt' });
+    const task = await pool.submit({ repo: 'picky' }, { sh: 'date +%N >> app.txt' });
     const escalated = await task.wait();
     expect(escalated).toMatchObject({
       status: 'escalated',

@@ -97,8 +97,8 @@ describe('the CLI', () => {
     const { code, json } = await runCli(args, { cwd: pool.dir, env: pool.env, input });
     expect(code).toBe(0);
     expect(json().tasks).toMatchObject([
-      { id: 'l1', labels: ['own', 'batch'], priority: 'high' },
-      { id: 'l2', labels: ['batch'], priority: 'low' },
+      { id: 'l1', labels: ['own', 'batch', json().label], priority: 'high' },
+      { id: 'l2', labels: ['batch', json().label], priority: 'low' },
     ]);
   });
 

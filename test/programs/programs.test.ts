@@ -1,28 +1,22 @@
-/** The real Codex and Claude Code, at pinned versions, with a dummy key, an empty HOME and a scripted model. */
-import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+/** The real Codex, Claude Code and opencode, at pinned versions, with a dummy key, an empty HOME and a scripted model. */
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { beforeAll, describe, expect, it } from 'vitest';
-import { cacheDir } from '../../workers/temporal-cli.js';
+import { describe, expect, it } from 'vitest';
 import { scriptedModel } from '../support/model.js';
 import { idlePool, type TestPool } from '../support/pool.js';
+import { installPinned } from '../support/programs.js';
 
-const PINNED = { '@openai/codex': '0.177.3', '@anthropic-ai/claude-code': '2.1.358' };
-const SCRATCH = join(cacheDir(), `test-programs-${Object.values(PINNED).join('-')}`);
-
-beforeAll(() => {
-  if (existsSync(join(SCRATCH, 'installed'))) return;
-  mkdirSync(SCRATCH, { recursive: true });
-  writeFileSync(join(SCRATCH, 'package.json'), JSON.stringify({ private: true, dependencies: PINNED }));
-  execFileSync('npm', ['install', '--ignore-scripts', '--prefix', SCRATCH], { stdio: 'inherit' });
-  writeFileSync(join(SCRATCH, 'installed'), '');
+const MODULES = installPinned({
+  '@openai/codex': '0.177.3',
+  '@anthropic-ai/claude-code': '2.1.358',
+  [`opencode-${process.platform}-${process.arch}`]: '1.19.5',
 });
 
 const PROGRAMS = [
   {
     kind: 'claude-code',
     settings: (_: TestPool, url: string) => ({
-      program: join(SCRATCH, `node_modules/@anthropic-ai/claude-code-${process.platform}-${process.arch}/claude`),
+      program: join(MODULES, `@anthropic-ai/claude-code-${process.platform}-${process.arch}/claude`),
       model: 'claude-sonnet-4-5',
       args: ['--allowedTools', 'Bash'],
       env: {
@@ -48,12 +42,40 @@ const PROGRAMS = [
       const offline = ['check_for_update_on_startup = false', 'analytics.enabled = false', 'features.plugins = false'];
       writeFileSync(join(home, 'config.toml'), ['model_provider = "scripted"', ...offline, ...provider].join('\n'));
       return {
-        program: join(SCRATCH, 'node_modules/.bin/codex'),
+        program: join(MODULES, '.bin/codex'),
         model: 'scripted-model',
         env: { CODEX_HOME: home, OPENAI_API_KEY: 'env:DUMMY_KEY' },
       };
     },
     usd: null,
+  },
+  {
+    kind: 'opencode',
+    settings: (_: TestPool, url: string) => {
+      const model = { cost: { input: 3, output: 15 }, limit: { context: 200_000, output: 8000 } };
+      const scripted = {
+        npm: '@ai-sdk/openai-compatible',
+        options: { baseURL: `${url}/v1`, apiKey: '{env:KEY}' },
+        models: { m: model },
+      };
+      const config = {
+        enabled_providers: ['scripted'],
+        share: 'disabled',
+        permission: { edit: 'allow', bash: 'allow' },
+        provider: { scripted },
+      };
+      const offline = ['MODELS_FETCH', 'DEFAULT_PLUGINS', 'LSP_DOWNLOAD'].map((what) => [
+        `OPENCODE_DISABLE_${what}`,
+        '1',
+      ]);
+      return {
+        program: join(MODULES, `opencode-${process.platform}-${process.arch}/bin/opencode`),
+        model: 'scripted/m',
+        args: ['--pure'],
+        env: { ...Object.fromEntries(offline), OPENCODE_CONFIG_CONTENT: JSON.stringify(config), KEY: 'env:DUMMY_KEY' },
+      };
+    },
+    usd: expect.closeTo(0.0075),
   },
 ];
 
@@ -85,6 +107,25 @@ describe.each(PROGRAMS)('the real $kind', ({ kind, settings, usd }) => {
       body: expect.stringContaining('Greet the whole world'),
       key: expect.stringContaining('dummy-key'),
     });
+  });
+
+  it('reviews a change that another agent made, and leaves it as it is', async () => {
+    const answer = 'I have looked.\n```json\n{ "verdict": "ask", "summary": "Is the world meant?" }\n```';
+    const model = await scriptedModel({ command: 'echo meddled > a.txt', answer });
+    const pool = await idlePool();
+    const shop = { files: { 'a.txt': 'hello\n' }, reviewer: 'review' };
+    const real = { kind, ownLogin: false, capabilities: ['review'], ...settings(pool, model.url) };
+    pool.configure({ agents: { real, writer: { capabilities: ['code'] } }, repos: { shop } });
+    pool.env.DUMMY_KEY = 'dummy-key';
+    await pool.start();
+    const task = await pool.submit({ repo: 'shop', requires: ['code'] }, { write: { 'a.txt': 'hello world\n' } });
+    expect((await task.wait()).evidence?.opinion).toMatchObject({
+      agent: 'real',
+      verdict: 'ask',
+      summary: 'Is the world meant?',
+    });
+    expect(model.requests[0]?.body).toContain('+hello world');
+    expect(await task.diff()).not.toContain('meddled');
   });
 
   it('is not left to retry an expired login', async () => {

@@ -30,6 +30,25 @@ async function exercise(pool: TestPool) {
   await conflicted.diff();
   await conflicted.reject();
 
+  const says = (result: object) => [{ reply: { result } }];
+  const payload = {
+    steps: [edit('read')],
+    planner: says({ steps: ['Edit'] }),
+    reviewer: says({ verdict: 'pass', summary: 'Fine' }),
+  };
+  const lower = await pool.submit({ id: 'lower', repo: 'read', requires: ['write'], approval: 'always', payload });
+  const upper = await pool.submit({
+    id: 'upper',
+    repo: 'read',
+    requires: ['write'],
+    after: ['lower'],
+    payload: { ...payload, steps: [{ write: { 'b.txt': 'b' } }] },
+  });
+  await expect.poll(async () => (await upper.show()).waitingFor).toBe('lower to land first');
+  await lower.rework({ note: 'Again' });
+  await lower.approve({ digest: (await lower.waitForGate()).digest });
+  await upper.result();
+
   const revived = await pool.submit({ id: 'revived', type: 'undoable' }, { exit: 65 }, {});
   await revived.result();
   await revived.retry();
@@ -63,7 +82,11 @@ async function exercise(pool: TestPool) {
 
 it('records histories', async () => {
   const pool = await runningPool({
-    repos: { shop: { checks: ['grep -q good a.txt'] } },
+    repos: {
+      shop: { checks: ['! grep -q bad a.txt'] },
+      read: { planner: 'read', reviewer: 'read', approval: 'never' },
+    },
+    agents: { alpha: { capabilities: ['read', 'write'] }, beta: { capabilities: ['read'], weight: 1 } },
     types: { undoable: { compensate: 'undo' }, undo: {} },
     escalation: { timeout: '200ms' },
     limits: { historyEvents: 400 },

@@ -1,5 +1,6 @@
 // A `command` agent that does what its task's payload says, and keeps a record of its own that tests can trust.
 // payload.steps holds one step for each attempt, the last of which repeats. payload.on holds one for each agent.
+// payload.planner and payload.reviewer hold one for each time that an agent is asked to be that.
 import { execSync } from 'node:child_process';
 import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
@@ -7,12 +8,19 @@ import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 const request = await json(process.stdin);
-const { id, attempt, agent, payload } = request;
-const steps = payload?.steps ?? [];
+const { RECORDS } = process.env;
+const { id, attempt, agent, payload, role } = request;
+const isReader = role !== 'implementer';
+const steps = (isReader ? payload.task.payload?.[role] : payload?.steps) ?? [];
+const turn = isReader ? count(`${payload.task.id}.${role}`) : attempt;
 const scripted = join(process.env.RECORDS, `${id}.json`);
 const given = existsSync(scripted) ? JSON.parse(readFileSync(scripted, 'utf8')) : undefined;
-const step = given ?? payload?.on?.[agent] ?? steps[Math.min(attempt, steps.length) - 1] ?? {};
-const { RECORDS } = process.env;
+const step = given ?? payload?.on?.[agent] ?? steps[Math.min(turn, steps.length) - 1] ?? {};
+
+function count(name) {
+  appendFileSync(join(RECORDS, name), '.');
+  return readFileSync(join(RECORDS, name)).length;
+}
 
 function record(event, more) {
   const entry = { event, id, attempt, agent, pid: process.pid, cwd: process.cwd(), atMs: Date.now(), ...more };

@@ -1,16 +1,18 @@
-/** A scripted model on loopback. It speaks just enough of the Anthropic Messages and OpenAI Responses APIs. */
+/** A scripted model on loopback. It speaks just enough of the Anthropic Messages and OpenAI's two APIs. */
 import { once } from 'node:events';
 import { createServer, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
 
-/** The model runs `command` once, and then says that it is done. With `status`, every request fails instead. */
-export async function scriptedModel(script: { command: string } | { status: number }) {
+/** The model runs `command` once, and then gives its answer. With `status`, every request fails instead. */
+export async function scriptedModel(script: { command: string; answer?: string } | { status: number }) {
   const requests: { body: string; key: string }[] = [];
   const server = createServer((request, response) => {
     void text(request).then((body) => {
-      const api = ['/v1/messages', '/v1/responses'].indexOf(new URL(request.url ?? '', 'http://model').pathname);
+      const api = ['/v1/messages', '/v1/responses', '/v1/chat/completions'].indexOf(
+        new URL(request.url ?? '', 'http://model').pathname,
+      );
       if (request.method !== 'POST' || api < 0) return void response.writeHead(404).end();
       requests.push({ body, key: String(request.headers['x-api-key'] ?? request.headers.authorization) });
       if ('status' in script) {
@@ -19,8 +21,10 @@ export async function scriptedModel(script: { command: string } | { status: numb
           .writeHead(script.status, { 'content-type': 'application/json' })
           .end(JSON.stringify(error));
       }
-      const command = /"type":"(tool_result|function_call_output)"/.test(body) ? undefined : script.command;
-      stream(response, api === 0 ? anthropic(command) : openai(command));
+      const command = /"type":"(tool_result|function_call_output)"|"role":"tool"/.test(body)
+        ? undefined
+        : script.command;
+      stream(response, [anthropic, openai, chat][api]!(command, script.answer ?? 'Done.'));
     });
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
@@ -28,12 +32,14 @@ export async function scriptedModel(script: { command: string } | { status: numb
   return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, requests };
 }
 
-function stream(response: ServerResponse, events: { type: string }[]) {
+function stream(response: ServerResponse, events: { type?: string; id?: string }[]) {
   response.writeHead(200, { 'content-type': 'text/event-stream' });
-  response.end(events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join(''));
+  response.end(
+    events.map((event) => `${event.type ? `event: ${event.type}\n` : ''}data: ${JSON.stringify(event)}\n\n`).join(''),
+  );
 }
 
-function anthropic(command: string | undefined) {
+function anthropic(command: string | undefined, answer: string) {
   const message = {
     id: `msg_${command ? 1 : 2}`,
     type: 'message',
@@ -49,7 +55,7 @@ function anthropic(command: string | undefined) {
       ]
     : [
         { type: 'text', text: '' },
-        { type: 'text_delta', text: 'Done.' },
+        { type: 'text_delta', text: answer },
       ];
   return [
     { type: 'message_start', message },
@@ -61,10 +67,10 @@ function anthropic(command: string | undefined) {
   ];
 }
 
-function openai(command: string | undefined) {
+function openai(command: string | undefined, answer: string) {
   const item = command
     ? { type: 'function_call', call_id: 'call_1', name: 'exec_command', arguments: JSON.stringify({ cmd: command }) }
-    : { type: 'message', role: 'assistant', id: 'msg_1', content: [{ type: 'output_text', text: 'Done.' }] };
+    : { type: 'message', role: 'assistant', id: 'msg_1', content: [{ type: 'output_text', text: answer }] };
   return [
     { type: 'response.created', response: { id: 'resp_1' } },
     { type: 'response.output_item.done', item },
@@ -72,5 +78,20 @@ function openai(command: string | undefined) {
       type: 'response.completed',
       response: { id: 'resp_1', usage: { input_tokens: 1000, output_tokens: 50, total_tokens: 1050 } },
     },
+  ];
+}
+
+function chat(command: string | undefined, answer: string) {
+  const call = {
+    index: 0,
+    id: 'call_1',
+    type: 'function',
+    function: { name: 'bash', arguments: JSON.stringify({ command, description: 'Edit' }) },
+  };
+  const delta = command ? { role: 'assistant', tool_calls: [call] } : { role: 'assistant', content: answer };
+  const usage = { prompt_tokens: 1000, completion_tokens: 50, total_tokens: 1050 };
+  return [
+    { id: 'chat_1', choices: [{ index: 0, delta }] },
+    { id: 'chat_1', choices: [{ index: 0, delta: {}, finish_reason: command ? 'tool_calls' : 'stop' }], usage },
   ];
 }

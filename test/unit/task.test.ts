@@ -1,5 +1,4 @@
 import { describe, expect, it } from 'vitest';
-import { readTaskFile } from '../../client/task-file.js';
 import { contentHash } from '../../core/digest.js';
 import { admissionFault } from '../../core/admission.js';
 import { describeFault } from '../../core/schemas/common.js';
@@ -80,27 +79,5 @@ describe('a plan', () => {
       'no_capable_agent',
       undefined,
     ]);
-  });
-});
-
-describe('a task file', () => {
-  const [one, two] = ['{"prompt":"é"}', '{"prompt":"b"}'];
-  it.each([
-    ['a list', Buffer.from(`[\n${one},\n${two}\n]`)],
-    ['an object with tasks', Buffer.from(`{"tasks":[${one},${two}]}`)],
-    ['JSON Lines with a byte-order mark and blank lines', Buffer.from(`\ufeff${one}\r\n\r\n${two}\r\n`)],
-    ['UTF-16', Buffer.from(`\ufeff${one}\n${two}`, 'utf16le')],
-  ])('can be %s', (_, bytes) => {
-    expect(readTaskFile(bytes, 'f').map(({ input }) => input)).toEqual([{ prompt: 'é' }, { prompt: 'b' }]);
-  });
-
-  it.each([
-    [Buffer.from(`${one}\n{"prompt":\n${two}`), /^f:2: /],
-    [Buffer.from(`[\n${one}\n${two}\n]`), /^f:3: /],
-    [Buffer.from(`${two}\n${one}`, 'latin1'), /^f:2: this is not UTF-8/],
-    [Buffer.from('\n'), /holds no tasks/],
-    [Buffer.from('{}\n'.repeat(100_001)), /the limit is 100,000/],
-  ])('is refused with its line (%#)', (bytes, message) => {
-    expect(() => readTaskFile(bytes, 'f')).toThrow(message);
   });
 });

@@ -69,6 +69,7 @@ export async function admit(record: TaskRecord, input: unknown, revival: unknown
     run.deadlineMissed = true;
   }
   if (revived) run.takeDirections(revived);
+  run.reading = revived?.reading ?? null;
   return run;
 }
 

@@ -1,12 +1,22 @@
+import type { DeliveryResult } from '../../activities/landing.js';
 import { type CodePlan, isCodePlan } from '../../core/plan.js';
 import { listSome } from '../../core/text.js';
+import { inTurn } from './merge-queue.js';
+import { awaitTheirLanding } from './predecessors.js';
+import { seePullRequestThrough } from './pull-request.js';
 import { repoRoles } from './roles.js';
 import type { Next, TaskRun } from './run.js';
 
 const AGAIN = { step: 'deliver' } as const;
 
 /** An approval covers these. New checks only have to pass. */
-const termsOf = ({ repo, approval }: CodePlan): unknown => [repo.deliver, repo.branch, repo.protected, approval];
+const termsOf = ({ repo, approval }: CodePlan): unknown => [
+  repo.deliver,
+  repo.branch,
+  repo.protected,
+  repo.reviewer,
+  approval,
+];
 const checksOf = ({ repo }: CodePlan): unknown => [repo.setup, repo.checks];
 
 /** Lands the approved commit. A job has nothing to land: its result is the delivery. */
@@ -14,6 +24,8 @@ export async function deliver(run: TaskRun): Promise<Next> {
   const { record, task } = run;
   const { view, trail, pool } = record;
   if (task.repo === undefined) return { step: 'end', status: 'succeeded' };
+  const detour = await awaitTheirLanding(run);
+  if (detour) return detour;
   await run.replan();
   const { plan } = run;
   if (!isCodePlan(plan) || !view.work) return run.repoRemoved(AGAIN);
@@ -26,14 +38,22 @@ export async function deliver(run: TaskRun): Promise<Next> {
   }
 
   const subject = { task: task.id, repo: plan.repo, work: view.work };
-  record.move('running', 'deliver', `its delivery, by a worker that has ${plan.repo.name}`);
-  // A cancel waits for the answer, because a push that went through cannot be called cancelled.
-  const options = {
-    summary: `Implementer: deliver by ${plan.repo.deliver}`,
-    cancellationType: 'WAIT_CANCELLATION_COMPLETED',
-  } as const;
   const request = { ...subject, title: view.title, recheck: changed(checksOf) };
-  const delivery = await record.during(repoRoles(pool, plan, options).deliver(request));
+  const land = (): Promise<DeliveryResult> => {
+    record.move('running', 'deliver', `its delivery, by a worker that has ${plan.repo.name}`);
+    // A cancel waits for the answer, because a push that went through cannot be called cancelled.
+    const options = {
+      summary: `Implementer: deliver by ${plan.repo.deliver}`,
+      cancellationType: 'WAIT_CANCELLATION_COMPLETED',
+    } as const;
+    return record.during(repoRoles(pool, plan, options).deliver(request));
+  };
+  const ways = {
+    branch: land,
+    merge: () => inTurn(record, plan.repo, land),
+    pr: () => seePullRequestThrough(run, plan, request),
+  };
+  const delivery = await ways[plan.repo.deliver]();
 
   switch (delivery.kind) {
     case 'delivered': {
@@ -54,10 +74,27 @@ export async function deliver(run: TaskRun): Promise<Next> {
       await record.during(waiter.awaitCleanTarget(subject));
       return AGAIN;
     }
-    case 'rejected':
-      return { step: 'escalate', resume: AGAIN, problem: { code: 'push_rejected', message: delivery.message } };
+    case 'stuck':
+      return { step: 'escalate', resume: AGAIN, problem: delivery.problem };
+    case 'closed':
+      view.error = { code: 'rejected', message: 'Its pull request was closed without being merged.' };
+      return { step: 'end', status: 'rejected' };
+    case 'changes-requested':
+      for (const { id, by, note } of delivery.reviews) {
+        trail.note({
+          role: 'person',
+          event: 'rework',
+          message: `${by} requested changes: ${note}`,
+          data: { by, review: id },
+        });
+        run.answeredReviews.push(id);
+        run.takeDirections({ by, note });
+      }
+      run.findings = [];
+      run.beginRound();
+      return { step: 'implement' };
     case 'outdated':
-      view.work = delivery.work;
+      Object.assign(view, { work: delivery.work, tested: null });
       if (delivery.conflicts.length > 0) run.conflict = { work: delivery.work, paths: delivery.conflicts };
       trail.note({
         role: 'implementer',

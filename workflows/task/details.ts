@@ -40,7 +40,9 @@ function howToAnswer({ kind, digest }: Gate): string {
   );
 }
 
-function evidenceSections({ checks, files, stat, commit }: Evidence, task: string): string {
+function evidenceSections(evidence: Evidence, task: string): string {
+  const { checks, commit, opinion, sinceApproval } = evidence;
+  const { files, stat } = sinceApproval ?? evidence;
   const listed = files
     .slice(0, MAX_FILES)
     .map(({ path, added, removed }) => `${inline(path, 120)} +${added} -${removed}`);
@@ -48,9 +50,19 @@ function evidenceSections({ checks, files, stat, commit }: Evidence, task: strin
   return paragraphs(
     section(
       'Checks',
-      checks.slice(0, 20).map(({ passed, command }) => `${passed ? 'passed' : '**failed**'}: ${inline(command, 120)}`),
+      checks
+        .slice(0, 20)
+        .map(
+          ({ passed, flaky, command }) =>
+            `${flaky ? '**flaky**' : passed ? 'passed' : '**failed**'}: ${inline(command, 120)}`,
+        ),
     ),
-    commit && section(`Commit ${commit.slice(0, 10)}: ${describeStat(stat)}`, [...listed, ...unlisted]),
+    opinion && section(`Review by ${inline(opinion.agent)}: ${opinion.verdict}`, [inline(opinion.summary, 600)]),
+    commit &&
+      section(`Commit ${commit.slice(0, 10)}${sinceApproval ? ', since your approval' : ''}: ${describeStat(stat)}`, [
+        ...listed,
+        ...unlisted,
+      ]),
     commit && `For the whole change, run \`yardmaster diff ${task}\``,
   );
 }

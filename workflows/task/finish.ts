@@ -22,6 +22,7 @@ export async function finish(run: TaskRun, status: TaskStatus): Promise<TaskView
     data: { spend: view.spend },
   });
   if (status === 'succeeded') await remember(run);
+  if (status === 'rejected' || status === 'cancelled' || status === 'expired') await closePullRequest(run);
   await tidy(run, status === 'succeeded');
   return record.close();
 }
@@ -46,9 +47,25 @@ async function remember({ record: { view }, task, plan, notes }: TaskRun): Promi
   await ledgerOnce.rememberResult({ task, plan, result: view.result }).catch(() => undefined);
 }
 
+/** That of a dead letter stays open, since the task can still be retried. */
+async function closePullRequest({ record, plan }: TaskRun): Promise<void> {
+  const { pullRequest } = record.view;
+  if (!isCodePlan(plan) || !pullRequest) return;
+  const roles = repoRoles(record.pool, plan, { summary: 'Close the pull request', scheduleToCloseTimeout: '1m' });
+  await record
+    .during(roles.closePullRequest({ repo: plan.repo.name, number: pullRequest.number }))
+    .catch((error: unknown) => {
+      record.trail.note({
+        role: 'implementer',
+        event: 'untidy',
+        message: `${pullRequest.url} is still open: ${rootMessageOf(error)}`,
+      });
+    });
+}
+
 /** If no worker is there to do it, some refs stay. That is untidy and loses nothing, so the task does not wait. */
-async function tidy({ record, task, plan }: TaskRun, delivered: boolean): Promise<void> {
-  if (!isCodePlan(plan) || record.view.agent === null) return;
+async function tidy({ record, task, plan, foundation }: TaskRun, delivered: boolean): Promise<void> {
+  if (!isCodePlan(plan) || (record.view.agent === null && !foundation.work)) return;
   const roles = repoRoles(record.pool, plan, { summary: "Remove the task's refs", scheduleToCloseTimeout: '1m' });
   await record.during(roles.tidy({ task: task.id, repo: plan.repo.name, delivered })).catch((error: unknown) => {
     record.trail.note({ role: 'implementer', event: 'untidy', message: `Its refs were left: ${rootMessageOf(error)}` });

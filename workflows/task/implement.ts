@@ -7,6 +7,7 @@ import { capReached } from '../../core/spend.js';
 import type { Grant, LeaseReport, Ticket } from '../../core/ticket.js';
 import { account, afterFailure, afterInterruption, type Ended, reportOf } from './attempts.js';
 import { interruptible, type Raced } from './interrupt.js';
+import { awaitPredecessors } from './predecessors.js';
 import { agentRoles } from './roles.js';
 import type { Next, TaskRun } from './run.js';
 import { deadlineAlarm, expire, missDeadline, waitUntil, waitUntilDue } from './timetable.js';
@@ -15,6 +16,8 @@ const AGAIN = { step: 'implement' } as const;
 
 /** One lease: wait for it, let the agent work, give it back, and decide what follows. */
 export async function implement(run: TaskRun): Promise<Next> {
+  const detour = await awaitPredecessors(run, AGAIN);
+  if (detour) return detour;
   const due = await waitUntilDue(run, AGAIN);
   if ('step' in due) return due;
   const cap = capReached(run.tally.spend, run.plan.budget);
@@ -63,6 +66,7 @@ function ticketOf({
   plan,
   only,
   avoid,
+  reading,
   dueAtMs = record.orderMs,
 }: TaskRun): Omit<Ticket, 'serial' | 'run'> {
   const { affinity, concurrencyKey, batchKey, type, labels = [] } = task;
@@ -70,7 +74,12 @@ function ticketOf({
   const skills = [type ?? '', ...labels].filter((word) => /^[\w.:+/#-]{1,32}$/.test(word)).slice(0, 8);
   return {
     task: task.id,
-    needs: { ...plan.needs, only, avoid: avoid.length > 0 ? avoid.toSorted() : undefined },
+    needs: {
+      ...plan.needs,
+      only,
+      avoid: avoid.length > 0 ? avoid.toSorted() : undefined,
+      ...(reading && { worktree: true, never: reading.never }),
+    },
     priority: record.view.priority,
     sinceMs: dueAtMs,
     orderMs: dueAtMs === record.orderMs ? undefined : record.orderMs,
@@ -99,7 +108,10 @@ function waitForGrant(run: TaskRun, closesAtMs: number | null): Promise<Raced<Gr
         { atMs: staleAtMs, cause: 'stale', summary: `Expire after ${task.maxWait}` },
         { atMs: closesAtMs, cause: 'moved', summary: 'The start window closes' },
       ],
-      when: () => (record.reschedules === reschedules && record.recalls === recalls ? undefined : 'moved'),
+      when: () =>
+        record.reschedules === reschedules && record.recalls === recalls && run.lineage.moved.length === 0
+          ? undefined
+          : 'moved',
     }),
   );
 }
@@ -119,10 +131,11 @@ async function stillHolds(run: TaskRun, grant: Grant, closesAtMs: number | null)
 type Stop = 'deadline' | 'preempted';
 
 async function runAgent(run: TaskRun, grant: Grant, startByMs: number | null): Promise<Ended & { cause?: Stop }> {
-  const { record, task, advisedPlan: plan, round, feedback, tally } = run;
+  const { record, task, advisedPlan: plan, round, feedback, tally, reading } = run;
   const { generation, work, unfinished, attempts } = record.view;
   const previous = attempts.at(-1) ?? null;
-  const assignment = { task, generation, plan, grant, round, feedback, previous, tally, startByMs, work, unfinished };
+  const saved = { work, unfinished, foundation: run.foundation.work };
+  const assignment = { task, generation, plan, grant, round, feedback, previous, tally, startByMs, reading, ...saved };
   const summary = `Implementer: ${grant.agent}${round > 1 ? `, round ${round}` : ''}`;
   const attemptsLeft = grant.oneAttempt || !plan.idempotent ? 1 : plan.retry.attempts - tally.failures;
   const agent = agentRoles(record.pool, plan, grant, attemptsLeft, summary);

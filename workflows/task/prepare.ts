@@ -1,12 +1,9 @@
-/** What comes before the first lease: the wait for the start, and the Domain Specialist's say. */
-import { executeChild, isCancellation, TemporalFailure } from '@temporalio/workflow';
-import type { Revival } from '../../core/assignment.js';
-import { rootMessageOf } from '../../core/errors.js';
+/** What comes before the first lease: the wait for the start, and what the Domain Specialist and the Planner say. */
+import type { Advice } from '../../core/assignment.js';
 import { derivedId } from '../../core/names.js';
-import { addSpend } from '../../core/spend.js';
-import type { TaskView } from '../../core/view.js';
-import { childTask } from './admit.js';
-import { interruptible } from './interrupt.js';
+import type { NamedRepo } from '../../core/plan.js';
+import { type Answer, ask, askReader, briefOf } from './ask.js';
+import { awaitPredecessors } from './predecessors.js';
 import { control } from './roles.js';
 import type { Next, TaskRun } from './run.js';
 import { deadlineAlarm, missDeadline, waitUntilDue } from './timetable.js';
@@ -19,9 +16,17 @@ const QUESTION = [
   'If the task should not be done as it stands, answer { "refuse": "why" }.',
 ].join(' ');
 
+const PLAN_QUESTION = [
+  'You plan the task under Input, which another agent will then do. Read the code that it concerns.',
+  'End your answer with one JSON object: { "steps": ["what to do, naming the files"], "criteria": ["what has to hold"] }.',
+  'If the task cannot be done as it stands, end with { "refuse": "why" }.',
+].join(' ');
+
 export async function prepare(run: TaskRun): Promise<Next> {
   const due = await waitUntilDue(run, AGAIN);
   if ('step' in due) return due;
+  const detour = await awaitPredecessors(run, AGAIN);
+  if (detour) return detour;
   const { record, task, plan } = run;
   // A person's note asks for new work.
   const reusable = plan.cache !== null && run.notes.length === 0;
@@ -37,60 +42,59 @@ export async function prepare(run: TaskRun): Promise<Next> {
     });
     return { step: 'verify' };
   }
-  return plan.consult === null || run.advice ? { step: 'implement' } : consult(run, plan.consult);
+  if (plan.consult !== null && !run.advice.specialist) return consult(run, plan.consult);
+  if (plan.repo?.planner !== undefined && !run.advice.planner) return askForPlan(run, plan.repo, plan.repo.planner);
+  return { step: 'implement' };
 }
 
-/** The consultation is a job like any other: it has a lease, retries, a log, and an escalation of its own. */
 async function consult(run: TaskRun, agent: string): Promise<Next> {
   const { record, task } = run;
-  const { view, trail } = record;
+  const { generation } = record.view;
   const number = ++run.consultations;
-  const id = derivedId(task.id, `consult${view.generation > 1 || number > 1 ? `.${view.generation}.${number}` : ''}`);
-  const input = { id, title: `Advise on ${task.id}`, prompt: QUESTION, payload: { task }, priority: view.priority };
-  const directions: Revival = { generation: 1, by: 'the Domain Specialist', agent };
-  const failed = (why: string): Next => ({
-    step: 'escalate',
-    resume: AGAIN,
-    problem: { code: 'consult_failed', message: `${id}: ${why}` },
-  });
-
+  const id = derivedId(task.id, `consult${generation > 1 || number > 1 ? `.${generation}.${number}` : ''}`);
   record.move('queued', 'plan', `the advice of ${agent}, in task ${id}`);
-  let answer: TaskView;
-  try {
-    const options = {
-      ...childTask(record.pool, id, input),
-      args: [input, directions] as [unknown, unknown],
-      // A request to cancel is lost if this workflow ends in the same breath, as it does when it is dropped.
-      parentClosePolicy: 'REQUEST_CANCEL' as const,
-      cancellationType: 'TRY_CANCEL' as const,
-    };
-    const ask = (): Promise<TaskView> =>
-      executeChild<(input: unknown, directions: unknown) => Promise<TaskView>>('task', options);
-    const { value } = await record.during(interruptible(ask, { alarms: [deadlineAlarm(run)], when: () => undefined }));
-    if (!value) return missDeadline(run, AGAIN);
-    answer = value;
-    run.waitingSinceMs = Date.now();
-  } catch (error) {
-    if (isCancellation(error) || !(error instanceof TemporalFailure)) throw error;
-    return failed(rootMessageOf(error));
-  }
-  run.tally.spend = view.spend = addSpend(view.spend, answer.spend);
-  if (answer.status !== 'succeeded') return failed(`it ended as ${answer.status}.`);
-
-  const advice = await control('Domain Specialist: read the advice').readAdvice(answer.result);
-  if ('code' in advice) return failed(advice.message);
-  trail.note({
-    role: 'specialist',
-    event: 'consulted',
-    message: `${agent} ${advice.refuse === undefined ? 'advised' : 'objected'}.`,
-    data: { task: id, ...advice },
+  const answer = await ask(run, {
+    id,
+    task: { title: `Advise on ${task.id}`, prompt: QUESTION, payload: { task } },
+    directions: { by: 'the Domain Specialist', agent },
+    read: (result) => control('Domain Specialist: read the advice').readAdvice(result),
+    alarms: [deadlineAlarm(run)],
   });
-  run.advice = advice;
-  if (advice.refuse === undefined) return { step: 'implement' };
-  // A person who retries overrules the objection.
+  return heed(run, 'specialist', answer);
+}
+
+async function askForPlan(run: TaskRun, { name, branch }: NamedRepo, capability: string): Promise<Next> {
+  const { id } = run.task;
+  const answer = await askReader(
+    run,
+    { role: 'planner', task: id, repo: name, branch, work: run.foundation.work, never: [] },
+    {
+      task: { title: `Plan ${id}`, prompt: PLAN_QUESTION, payload: briefOf(run), requires: [capability] },
+      read: (result) => control('Planner: read the plan').readPlan(result),
+      alarms: [deadlineAlarm(run)],
+    },
+  );
+  return heed(run, 'planner', answer);
+}
+
+function heed(run: TaskRun, role: 'specialist' | 'planner', answer: Answer<Advice>): Next {
+  if (answer.kind === 'deadline') return missDeadline(run, AGAIN);
+  if (answer.kind !== 'answered') {
+    return {
+      step: 'escalate',
+      resume: AGAIN,
+      problem: { code: role === 'planner' ? 'plan_failed' : 'consult_failed', message: answer.why },
+    };
+  }
+  const { value: advice, agent, task } = answer;
+  const message = `${agent} ${advice.refuse === undefined ? 'advised' : 'objected'}.`;
+  run.record.trail.note({ role, event: 'consulted', message, data: { task, ...advice } });
+  // A person who retries overrules the objection, since it has been heard.
+  run.advice[role] = advice;
+  if (advice.refuse === undefined) return AGAIN;
   return {
     step: 'escalate',
-    resume: { step: 'implement' },
-    problem: { code: 'specialist_refused', message: `${agent} objects: ${advice.refuse}` },
+    resume: AGAIN,
+    problem: { code: `${role}_refused`, message: `${agent} objects: ${advice.refuse}` },
   };
 }

@@ -3,6 +3,7 @@ import {
   CancellationScope,
   condition,
   defineQuery,
+  defineSignal,
   setCurrentDetails,
   setHandler,
   upsertMemo,
@@ -11,7 +12,7 @@ import {
 } from '@temporalio/workflow';
 import { backoffMs } from '../../core/backoff.js';
 import { isoTime, MINUTE } from '../../core/duration.js';
-import { MEMO_KEY, QUERY } from '../../core/protocol.js';
+import { MEMO_KEY, QUERY, SIGNAL } from '../../core/protocol.js';
 import { NEXT_STATUS, type Stage, type TaskStatus } from '../../core/status.js';
 import {
   attributesOf,
@@ -46,6 +47,8 @@ export class TaskRecord {
   reschedules = 0;
   /** The same for the orchestrator's calls to plan again. */
   recalls = 0;
+  /** And for word that a predecessor has moved on, or that a merge queue has. */
+  nudges = 0;
   private published = { memo: '', attributes: '' };
 
   constructor(
@@ -63,15 +66,18 @@ export class TaskRecord {
     this.courier = new Courier(pool);
     this.slot = new Slot(this.courier, this.trail);
     setHandler(defineQuery<TaskView>(QUERY.status), () => this.view, { description: 'Everything about this task.' });
+    setHandler(defineSignal(SIGNAL.nudge), () => void (this.nudges += 1), {
+      description: 'Internal: something that this task may be waiting for has changed.',
+    });
   }
 
   /** The one way in which a task changes state. */
-  move(status: TaskStatus, stage: Stage, waitingFor: string | null): void {
+  move(status: TaskStatus, stage: Stage, waitingFor: string | null, heldUpBy: string | null = null): void {
     const from = this.view.status;
     if (status !== from && !NEXT_STATUS[from].includes(status)) {
       throw ApplicationFailure.nonRetryable(`A task cannot move from ${from} to ${status}.`, 'IllegalMove');
     }
-    Object.assign(this.view, { status, stage, waitingFor, updatedAt: isoTime(Date.now()) });
+    Object.assign(this.view, { status, stage, waitingFor, heldUpBy, updatedAt: isoTime(Date.now()) });
   }
 
   /**

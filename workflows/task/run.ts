@@ -1,12 +1,13 @@
-import type { AdmittedTask, Advice, Revival } from '../../core/assignment.js';
+import type { AdmittedTask, Advice, Reading, Revival } from '../../core/assignment.js';
 import { freshTally, NO_REPETITION, type Repetition, type Tally } from '../../core/attempt.js';
 import type { GateIdentity } from '../../core/digest.js';
 import type { Problem } from '../../core/errors.js';
-import type { Conflict, Finding } from '../../core/evidence.js';
+import type { Conflict, Finding, Work } from '../../core/evidence.js';
 import type { CodePlan, Plan } from '../../core/plan.js';
 import type { Budget } from '../../core/spend.js';
 import type { TaskStatus } from '../../core/status.js';
-import { plural, tail } from '../../core/text.js';
+import { oneLine, plural, tail } from '../../core/text.js';
+import { Lineage } from './lineage.js';
 import type { TaskRecord } from './record.js';
 import { control } from './roles.js';
 
@@ -18,7 +19,7 @@ export type Next =
   | Resumable
   | { step: 'approval'; reason: string }
   | { step: 'rework'; findings: Finding[] }
-  | { step: 'escalate'; problem: Problem; resume: Resumable }
+  | { step: 'escalate'; problem: Problem & { cause?: string }; resume: Resumable }
   | { step: 'end'; status: TaskStatus };
 
 const MAX_FEEDBACK_LENGTH = 24_000;
@@ -46,7 +47,19 @@ export class TaskRun {
   waitingSinceMs: number;
   deadlineMissed = false;
   consultations = 0;
-  advice: Advice | undefined;
+  /** What the Domain Specialist's agent and the Planner's have said. */
+  advice: { specialist?: Advice; planner?: Advice } = {};
+  /** Set when this task is another's request for a plan or a review. */
+  reading: Reading | null = null;
+  readonly lineage: Lineage;
+  /** What it builds on, and the predecessors' work that this was made of. */
+  foundation: { of: string; work: Work | null } = { of: '[]', work: null };
+  /** The last work that a person approved. */
+  approved: Work | null = null;
+  /** Its checks failed on the base too. `own` once a person has said that mending that is this task's job. */
+  brokenBase: 'found' | 'own' | undefined;
+  /** Requests for changes on its pull request that have gone to an agent. */
+  answeredReviews: number[] = [];
   private raisedBudget: Budget = {};
 
   constructor(
@@ -57,6 +70,7 @@ export class TaskRun {
     this.tally = freshTally(record.view.spend);
     this.waitingSinceMs = record.orderMs;
     record.view.plan = plan;
+    this.lineage = new Lineage(record, task.after ?? [], task.repo);
   }
 
   get feedback(): string | null {
@@ -104,9 +118,12 @@ export class TaskRun {
 
   /** The plan as the agent gets it. */
   get advisedPlan(): Plan {
-    const { context, criteria = [] } = this.advice ?? {};
-    const contexts = [this.plan.context, context].filter(Boolean).join('\n\n');
-    return { ...this.plan, context: contexts || null, criteria: [...this.plan.criteria, ...criteria] };
+    const sources = [this.plan, ...Object.values(this.advice)];
+    const context = sources
+      .map((source) => source.context)
+      .filter(Boolean)
+      .join('\n\n');
+    return { ...this.plan, context: context || null, criteria: sources.flatMap(({ criteria = [] }) => criteria) };
   }
 
   /** The task goes to this agent again only if no other is in working order. */
@@ -122,6 +139,8 @@ export class TaskRun {
   beginRound(): void {
     const { findings } = this;
     this.round += 1;
+    const why = findings[0]?.message ?? this.notes.at(-1) ?? '';
+    Object.assign(this.record.view, { tested: null, sentBack: `it was sent back. ${oneLine(why, 400)}` });
     const cause = findings.length > 0 ? plural(findings.length, 'finding') : "a person's note";
     const data = { round: this.round, rules: findings.map(({ rule }) => rule) };
     this.record.trail.note({

@@ -48,9 +48,9 @@ async function carryOut(run: TaskRun): Promise<TaskStatus> {
 async function take(run: TaskRun, next: Exclude<Next, { step: 'end' }>): Promise<Next> {
   switch (next.step) {
     case 'prepare':
-      return prepare(run);
+      return orEscalate(next, prepare(run));
     case 'implement':
-      return implement(run);
+      return orEscalate(next, implement(run));
     case 'verify':
       return orEscalate(next, verify(run));
     case 'rework':

@@ -1,28 +1,54 @@
 import { repeat } from '../../core/attempt.js';
-import { type CheckResult, type Evidence, failedChecks, type Finding, verdictOf } from '../../core/evidence.js';
+import {
+  baseFailure,
+  type CheckResult,
+  type Evidence,
+  failedChecks,
+  type Finding,
+  flakyChecks,
+  verdictOf,
+} from '../../core/evidence.js';
 import { branchOf } from '../../core/names.js';
 import { isCodePlan } from '../../core/plan.js';
 import { plural } from '../../core/text.js';
+import { restack } from './predecessors.js';
 import { control, repoRoles } from './roles.js';
 import type { Next, TaskRun } from './run.js';
+import { secondOpinion } from './second-opinion.js';
 
 /** The Tester and the Reviewer look at the work, and their verdict says where it goes. */
 export async function verify(run: TaskRun): Promise<Next> {
   const { view, trail } = run.record;
+  if (run.lineage.moved.length > 0) return { step: 'implement' };
+  view.tested = null;
   await run.replan();
+  if (run.brokenBase === 'found' && isCodePlan(run.plan)) {
+    // A person has said to try again, so the branch may have been mended.
+    run.brokenBase = undefined;
+    const conflicts = await restack(run, run.plan);
+    if (conflicts.length > 0 || !view.work) return { step: 'rework', findings: conflicts };
+  }
   const evidence = run.task.repo === undefined ? await examineJob(run) : await examineCode(run);
   if (!evidence) return run.repoRemoved({ step: 'verify' });
 
   view.evidence = evidence;
-  const findings = [...failedChecks(evidence.checks), ...evidence.findings];
+  const findings = [...failedChecks(evidence.checks, run.brokenBase === 'own'), ...evidence.findings];
   const verdict = verdictOf(findings, run.plan.approval);
-  const { digest, commit, stat } = evidence;
-  const data = { verdict: verdict.kind, digest, commit, stat, rules: findings.map(({ rule }) => rule) };
+  const problem = verdict.kind === 'rework' ? undefined : baseFailure(run.task.repo ?? '', evidence.checks);
+  if (problem) {
+    run.brokenBase = 'found';
+    run.findings = failedChecks(evidence.checks, true);
+    return { step: 'escalate', resume: { step: 'verify' }, problem };
+  }
+  const { digest, commit, stat, opinion } = evidence;
+  const data = { verdict: verdict.kind, digest, commit, stat, opinion, rules: findings.map(({ rule }) => rule) };
   const message = { pass: 'Passed.', ask: 'A person should decide.', rework: 'Needs rework.' }[verdict.kind];
   const remarks = evidence.findings.map((finding) => finding.message);
   trail.note({ role: 'reviewer', event: 'reviewed', message: [message, ...remarks].join(' '), data });
 
   if (verdict.kind === 'rework') return { step: 'rework', findings: verdict.findings };
+  if (run.lineage.moved.length > 0) return { step: 'implement' };
+  view.tested = view.work;
   return verdict.kind === 'ask' ? { step: 'approval', reason: verdict.reason } : { step: 'deliver' };
 }
 
@@ -53,10 +79,25 @@ async function examineCode(run: TaskRun): Promise<Evidence | undefined> {
   record.move('running', 'review', `the review of ${commit}`);
   const reviewer = repoRoles(record.pool, plan, { summary: `Reviewer: review ${commit}` });
   const sentBack = earlier?.commit === work.commit ? null : (earlier?.commit ?? null);
-  const review = await record.during(reviewer.review({ ...subject, gate, sentBack, conflict: run.conflict }));
+  const { conflict, approved } = run;
+  const review = await record.during(reviewer.review({ ...subject, gate, sentBack, conflict, approved }));
+  // An agent's time is not spent on work that goes back anyway.
+  const isSound = checks.every(({ passed }) => passed) && review.findings.every(({ effect }) => effect !== 'rework');
+  const { opinion, findings = [] } = isSound ? await secondOpinion(run, plan, work) : {};
   const { deliver, branch } = plan.repo;
-  const destination = deliver === 'merge' ? `merged into ${branch}` : `pushed to ${branchOf(task.id)}`;
-  return { ...review, commit: work.commit, destination, checks };
+  const destination = {
+    merge: `merged into ${branch}`,
+    branch: `pushed to ${branchOf(task.id)}`,
+    pr: `proposed for ${branch} in a pull request`,
+  }[deliver];
+  return {
+    ...review,
+    findings: [...review.findings, ...flakyChecks(checks), ...findings],
+    commit: work.commit,
+    destination,
+    checks,
+    opinion,
+  };
 }
 
 function noteChecks({ record }: TaskRun, checks: CheckResult[], commit: string | null): void {

@@ -21,12 +21,16 @@ export interface AgentRequest {
   /** From 1. */
   attempt: number;
   agent: string;
+  /** A planner and a reviewer only read their checkout, and their result is their answer. */
+  role: 'implementer' | 'planner' | 'reviewer';
   /** The same for every attempt of a round. */
   idempotencyKey: string;
   plan: {
     title: string;
     url: string | null;
     repo: string | null;
+    /** For a reviewer: the change, as a patch. */
+    diff: string | null;
     round: number;
     criteria: string[];
     context: string | null;
@@ -53,6 +57,7 @@ export interface RunContext {
   signal: AbortSignal;
   /** Takes masked output for the log. Calling it also shows that the agent is not idle. */
   onOutput: (text: string) => void;
+  readOnly?: boolean;
   /** Dollars left in the task's budget, for programs that can stop themselves. */
   budgetUsd?: number;
 }

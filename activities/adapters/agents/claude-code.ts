@@ -1,8 +1,10 @@
+import { entryOf, field, numberAt, textAt } from '../../../core/json.js';
 import { listSome } from '../../../core/text.js';
 import { type AgentReport, failure } from './agent.js';
-import { type Dialect, field, numberAt, textAt, type Transcript } from './program.js';
+import { apiFailure, type Dialect, type Transcript } from './program.js';
 
 const HEADLESS = ['-p', '--output-format', 'stream-json', '--verbose'];
+const READ_ONLY = ['--disallowedTools', 'Edit,Write,NotebookEdit', '--permission-mode', 'dontAsk'];
 const TOKEN_KINDS = ['input_tokens', 'cache_creation_input_tokens', 'cache_read_input_tokens', 'output_tokens'];
 
 export const claudeCode: Dialect = {
@@ -11,10 +13,9 @@ export const claudeCode: Dialect = {
   // After SIGINT it still reports what the run has cost. After SIGTERM it does not.
   stopSignal: 'SIGINT',
 
-  args: ({ model, permissionMode = 'acceptEdits', args }, { budgetUsd }) => [
+  args: ({ model, permissionMode = 'acceptEdits', args }, { budgetUsd, readOnly }) => [
     ...HEADLESS,
-    '--permission-mode',
-    permissionMode,
+    ...(readOnly ? READ_ONLY : ['--permission-mode', permissionMode]),
     ...(model === undefined ? [] : ['--model', model]),
     ...(budgetUsd === undefined ? [] : ['--max-budget-usd', String(budgetUsd)]),
     ...args,
@@ -60,12 +61,8 @@ function verdictOf(result: Record<string, unknown>, { trouble, lastMessage }: Tr
   return status === undefined ? failure('transient', 'interrupted', message) : classify(undefined, status, message);
 }
 
+const STATUS_OF: Record<string, number> = { billing_error: 402, authentication_failed: 401, rate_limit: 429 };
+
 function classify(error: string | undefined, status: number | undefined, message: string): AgentReport {
-  if (error === 'billing_error' || status === 402) return failure('unavailable', 'billing', message);
-  if (error === 'authentication_failed' || status === 401 || status === 403)
-    return failure('unavailable', 'auth', message);
-  if (error === 'rate_limit' || status === 429) return failure('throttled', 'rate_limited', message);
-  if (status === 404) return failure('unavailable', 'model_not_found', message);
-  if (status === 400 || status === 413) return failure('permanent', 'invalid_request', message);
-  return failure('transient', 'server_error', message);
+  return apiFailure(entryOf(STATUS_OF, error) ?? status, message);
 }

@@ -1,6 +1,7 @@
 import { DAY, MINUTE } from '../../../core/duration.js';
+import { numberAt, textAt } from '../../../core/json.js';
 import { type AgentReport, failure } from './agent.js';
-import { type Dialect, numberAt, textAt } from './program.js';
+import { type Dialect } from './program.js';
 
 /** A job's folder is no repository, which Codex would otherwise refuse. */
 const HEADLESS = ['exec', '--json', '--skip-git-repo-check'];
@@ -11,10 +12,10 @@ export const codex: Dialect = {
   loginVariables: ['CODEX_HOME'],
   stopSignal: 'SIGTERM',
 
-  args: ({ model, permissionMode = 'workspace-write', args }) => [
+  args: ({ model, permissionMode = 'workspace-write', args }, { readOnly }) => [
     ...HEADLESS,
     '--sandbox',
-    permissionMode,
+    readOnly ? 'read-only' : permissionMode,
     ...(model === undefined ? [] : ['--model', model]),
     ...args,
     '-',

@@ -4,6 +4,7 @@ import { claudeCode } from './claude-code.js';
 import { codex } from './codex.js';
 import { commandAgent } from './command.js';
 import { httpAgent } from './http.js';
+import { opencode } from './opencode.js';
 import { programAgent } from './program.js';
 
 export function createAgent(settings: AgentSettings): Agent {
@@ -16,5 +17,7 @@ export function createAgent(settings: AgentSettings): Agent {
       return programAgent(claudeCode, settings);
     case 'codex':
       return programAgent(codex, settings);
+    case 'opencode':
+      return programAgent(opencode, settings);
   }
 }

@@ -15,8 +15,8 @@ export interface Dialect {
   /** The variables, beside HOME, by which the program finds its own login. */
   loginVariables: string[];
   stopSignal: NodeJS.Signals;
-  args(settings: ProgramSettings, context: Pick<RunContext, 'budgetUsd'>): string[];
-  environment(env: Record<string, string>): Record<string, string>;
+  args(settings: ProgramSettings, context: Pick<RunContext, 'budgetUsd' | 'readOnly'>): string[];
+  environment(env: Record<string, string>, context: Pick<RunContext, 'readOnly'>): Record<string, string>;
   /** Folds one event into what is known of the run. */
   read(run: Transcript, event: Record<string, unknown>, nowMs: number): void;
 }
@@ -66,7 +66,7 @@ export function programAgent(dialect: Dialect, settings: ProgramSettings): Agent
       const exit = await runProcess({
         ...context,
         argv: [program, ...dialect.args(settings, context)],
-        env: dialect.environment(await environmentFor(dialect, settings, context)),
+        env: dialect.environment(await environmentFor(dialect, settings, context), context),
         stdin: renderPrompt(request),
         signal: AbortSignal.any([context.signal, impatience.signal]),
         stopSignal: dialect.stopSignal,
@@ -122,6 +122,16 @@ export function conclude(transcript: Transcript, exit: Exit, cancelled: boolean,
   };
 }
 
+/** What the status with which a model's API has failed means for the attempt. */
+export function apiFailure(status: number | undefined, message: string): AgentReport {
+  if (status === 402) return failure('unavailable', 'billing', message);
+  if (status === 401 || status === 403) return failure('unavailable', 'auth', message);
+  if (status === 429) return failure('throttled', 'rate_limited', message);
+  if (status === 404) return failure('unavailable', 'model_not_found', message);
+  if (status === 400 || status === 413) return failure('permanent', 'invalid_request', message);
+  return failure('transient', 'server_error', message);
+}
+
 /** A line past the limit is dropped, so that memory stays bounded. No event that decides an outcome is that long. */
 function lineReader(onLine: (line: string) => void): (text: string) => void {
   let partial: string | undefined = '';
@@ -134,19 +144,4 @@ function lineReader(onLine: (line: string) => void): (text: string) => void {
       partial = partial === undefined || partial.length + piece.length > MAX_LINE_LENGTH ? undefined : partial + piece;
     }
   };
-}
-
-/** Events come from a program that changes from release to release, so each field is read with care. */
-export function field(value: unknown, ...path: string[]): unknown {
-  return path.reduce((inner, key) => (isRecord(inner) ? inner[key] : undefined), value);
-}
-
-export function textAt(value: unknown, ...path: string[]): string | undefined {
-  const found = field(value, ...path);
-  return typeof found === 'string' ? found : undefined;
-}
-
-export function numberAt(value: unknown, ...path: string[]): number | undefined {
-  const found = field(value, ...path);
-  return typeof found === 'number' && found >= 0 && found < 1e12 ? found : undefined;
 }

@@ -1,7 +1,13 @@
+import { codeBlock } from '../../../core/markdown.js';
 import type { AgentRequest } from './agent.js';
 
 const UNATTENDED = 'You are working unattended: nobody can answer a question, so decide for yourself and finish.';
 const JOB_RULES = [UNATTENDED, 'Your last message is the result.'];
+const READING_RULES = [
+  UNATTENDED,
+  'Read the repository in the current folder, and change nothing.',
+  'Your last message is your answer.',
+];
 const CODE_RULES = [
   UNATTENDED,
   'Edit the files in the current folder. Do not commit, push or switch branches; Yardmaster commits what you leave.',
@@ -10,12 +16,13 @@ const CODE_RULES = [
 ];
 
 /** A request as prose, for agents that are driven by a model. */
-export function renderPrompt({ prompt, type, payload, plan, feedback }: AgentRequest): string {
+export function renderPrompt({ prompt, type, payload, role, plan, feedback }: AgentRequest): string {
   const list = (items: readonly string[]): string => items.map((item) => `- ${item}`).join('\n');
   const data = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value, null, 2));
   const sections: [heading: string, body: string | false | null][] = [
     ['Task', prompt ?? `${plan.title} (a task of type ${type ?? 'job'})`],
     ['Input', payload !== null && data(payload)],
+    ['The change', plan.diff !== null && codeBlock(plan.diff, Infinity)],
     ['Context', plan.context],
     ['See also', list([...(plan.url === null ? [] : [plan.url]), ...plan.contextRefs])],
     ['Constraints', plan.constraints !== null && data(plan.constraints)],
@@ -26,7 +33,7 @@ export function renderPrompt({ prompt, type, payload, plan, feedback }: AgentReq
       plan.resumed && 'The last commit holds earlier work on this task (see `git show`). Go on from it.',
     ],
     ['Feedback to address', feedback],
-    ['Ground rules', list(plan.repo === null ? JOB_RULES : CODE_RULES)],
+    ['Ground rules', list(role === 'implementer' ? (plan.repo === null ? JOB_RULES : CODE_RULES) : READING_RULES)],
   ];
   return `${sections.flatMap(([heading, body]) => (body ? [`# ${heading}\n\n${body}`] : [])).join('\n\n')}\n`;
 }

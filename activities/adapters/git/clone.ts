@@ -24,8 +24,6 @@ export interface Merge {
  * can push by accident.
  */
 export class Clone {
-  /** Held while a delivery from this process is under way. The push's compare-and-swap guards against the others. */
-  readonly deliveries = new Semaphore(1);
   private readonly fetches = new Semaphore(1);
 
   constructor(
@@ -38,7 +36,7 @@ export class Clone {
     return new Secrets().resolve(this.settings.url);
   }
 
-  private get shares(): boolean {
+  get shares(): boolean {
     return this.settings.shareWork ?? !isAbsolute(this.url);
   }
 
@@ -66,6 +64,13 @@ export class Clone {
     const fetch = (): Promise<void> => this.fetch(`+refs/heads/${branch}:${local}`);
     await fetch().catch(fetch);
     return this.read(['rev-parse', local]);
+  }
+
+  /** The commit of `work` if there is any, and otherwise the branch's tip. */
+  async startingPoint(task: string, work: Work | null, branch: string): Promise<string> {
+    if (!work) return this.fetchBranch(branch);
+    await this.obtain(task, work);
+    return work.commit;
   }
 
   private async fetch(refspec: string): Promise<void> {
@@ -124,17 +129,32 @@ export class Clone {
     return commit && base ? { commit, base, key } : undefined;
   }
 
+  /** A task's newest saved edits, if there are any. The checkpoints of lost attempts are newer than `work`. */
+  async latestWork(
+    task: string,
+    { work, unfinished }: { work: Work | null; unfinished: string[] },
+  ): Promise<Work | undefined> {
+    let found: Work | undefined;
+    for (const key of unfinished) found ??= await this.findWork(task, key);
+    found ??= work ?? undefined;
+    if (found) await this.obtain(task, found);
+    return found && !(await this.isEmpty(found)) ? found : undefined;
+  }
+
   /** Makes sure that this clone has the commit. */
   async obtain(task: string, { commit, key }: Work): Promise<void> {
-    const has = async (): Promise<boolean> => (await this.run(['cat-file', '-e', commit], { allow: [1] })).code === 0;
-    if (await has()) return;
+    if (await this.has(commit)) return;
     // By id, which also finds work that has been delivered and has lost its ref.
     await this.fetch(`+${commit}:${this.refOf(task, key)}`).catch(() => this.findWork(task, key));
-    if (await has()) return;
+    if (await this.has(commit)) return;
     throw new YardError(
       'work_missing',
       `Commit ${commit} is neither on this machine nor on the remote. See shareWork.`,
     );
+  }
+
+  async has(commit: string): Promise<boolean> {
+    return /^[0-9a-f]+$/.test(commit) && (await this.run(['cat-file', '-e', commit], { allow: [1] })).code === 0;
   }
 
   async isEmpty({ commit, base }: Work): Promise<boolean> {
@@ -150,10 +170,19 @@ export class Clone {
     return (await this.run(['merge-base', '--is-ancestor', ancestor, of], { allow: [1] })).code === 0;
   }
 
+  /** Whether a commit's history has anything, beyond merges, that none of the others has. */
+  async addsTo(commit: string, others: readonly string[]): Promise<boolean> {
+    return (await this.read(['rev-list', '--no-merges', '--max-count=1', commit, '--not', ...others])) !== '';
+  }
+
   /** Applies the work's own change, and nothing else from its history, to another base. */
   async merge(work: Work, onto: string): Promise<Merge> {
     const side = await this.commit(`${onto}^{tree}`, [work.base], 'The base, as a sibling of the work');
-    const args = ['merge-tree', '--write-tree', '--name-only', '-z', side, work.commit];
+    return this.mergeCommits(side, work.commit);
+  }
+
+  async mergeCommits(side: string, change: string): Promise<Merge> {
+    const args = ['merge-tree', '--write-tree', '--name-only', '-z', side, change];
     const [files = '', ...remarks] = (await this.run(args, { allow: [1] })).stdout.split('\0\0');
     const [tree = '', ...conflicts] = files.split('\0').filter(Boolean);
     const said = remarks
@@ -161,7 +190,7 @@ export class Clone {
       .split('\0')
       .filter((remark) => /^(CONFLICT .*|warning): /.test(remark));
     const named = (remark: string): string =>
-      remark.trim().replaceAll(side, 'the branch').replaceAll(work.commit, 'this change');
+      remark.trim().replaceAll(side, 'the branch').replaceAll(change, 'this change');
     return { tree, conflicts, messages: said.map(named) };
   }
 

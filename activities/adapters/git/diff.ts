@@ -5,17 +5,29 @@ import { fieldsOf, type GitResult } from './git.js';
 
 export const MAX_DIFF_BYTES = 20 * 2 ** 20;
 
+/** Two commits or trees to compare. */
+type Span = Pick<Work, 'base' | 'commit'>;
+
+/**
+ * What sets the work apart from earlier work of its task, leaving out all that their bases differ in. A conflict shows
+ * as its markers being taken out.
+ */
+export async function spanSince(clone: Clone, task: string, earlier: Work, work: Work): Promise<Span> {
+  await clone.obtain(task, earlier);
+  return { base: (await clone.merge(earlier, work.base)).tree, commit: work.commit };
+}
+
 /** Plumbing, so that the user's settings for `git diff` change nothing. */
-function diffTree(clone: Clone, { base, commit }: Work, options: readonly string[]): Promise<GitResult> {
+function diffTree(clone: Clone, { base, commit }: Span, options: readonly string[]): Promise<GitResult> {
   return clone.run(['diff-tree', '-r', ...options, base, commit], { maxBytes: MAX_DIFF_BYTES });
 }
 
-export function patchOf(clone: Clone, work: Work): Promise<GitResult> {
+export function patchOf(clone: Clone, work: Span): Promise<GitResult> {
   return diffTree(clone, work, ['--patch', '--find-renames']);
 }
 
 /** `complete` is false if the change is too large for all of its lines to be read. */
-export async function changedFiles(clone: Clone, work: Work): Promise<{ files: ChangedFile[]; complete: boolean }> {
+export async function changedFiles(clone: Clone, work: Span): Promise<{ files: ChangedFile[]; complete: boolean }> {
   const [statuses, counts, gone, patch] = await Promise.all([
     diffTree(clone, work, ['-z', '--name-status']),
     diffTree(clone, work, ['-z', '--numstat']),

@@ -68,6 +68,13 @@ export class Worktree {
     await this.run(['checkout-index', '--all', '--force', '--index']);
   }
 
+  /** The files and whole folders that are not in the commit, ignored or not. Undefined if one of its own files changed. */
+  async additions(): Promise<string[] | undefined> {
+    if ((await this.run(['ls-files', '--modified'])).stdout !== '') return undefined;
+    const paths = fieldsOf((await this.run(['ls-files', '-z', '--others', '--directory'])).stdout);
+    return paths.map((path) => path.replace(/\/$/, ''));
+  }
+
   /** From here on, the worktree's files count as work. */
   async begin(owner: Owner): Promise<void> {
     await writeFile(join(this.dir, 'owner.json'), JSON.stringify(owner));

@@ -1,0 +1,37 @@
+/** What workers ask of Temporal about each other and about tasks. */
+import { getClient } from '@temporalio/activity';
+import { type Client, type WorkflowExecutionDescription, WorkflowNotFoundError } from '@temporalio/client';
+import { tsToMs } from '@temporalio/common';
+import { SECOND } from '../../core/duration.js';
+import { taskWorkflowId } from '../../core/names.js';
+import { SIGNAL } from '../../core/protocol.js';
+
+function unlessMissing(error: unknown): undefined {
+  if (error instanceof WorkflowNotFoundError) return undefined;
+  throw error;
+}
+
+export function describeWorkflow(workflowId: string): Promise<WorkflowExecutionDescription | undefined> {
+  return getClient().workflow.getHandle(workflowId).describe().catch(unlessMissing);
+}
+
+/** A nudge says only "look again". What the task then acts on comes from the ledger, so a forged one does no harm. */
+export async function nudge(pool: string, task: string): Promise<void> {
+  await getClient().workflow.getHandle(taskWorkflowId(pool, task)).signal(SIGNAL.nudge).catch(unlessMissing);
+}
+
+/** A long poll lasts up to a minute, and a live worker then makes another. */
+export const SILENT_AFTER_MS: number = 75 * SECOND;
+const ACTIVITY_QUEUE = 2;
+
+/** The workers that have lately asked a queue for work. One that died stays among them for `SILENT_AFTER_MS`. */
+export async function pollersOf(client: Client, queue: string): Promise<string[]> {
+  const { pollers } = await client.workflowService.describeTaskQueue({
+    namespace: client.options.namespace,
+    taskQueue: { name: queue },
+    taskQueueType: ACTIVITY_QUEUE,
+  });
+  return pollers.flatMap(({ identity, lastAccessTime }) =>
+    identity && lastAccessTime && Date.now() - tsToMs(lastAccessTime) < SILENT_AFTER_MS ? [identity] : [],
+  );
+}

@@ -1,0 +1,108 @@
+/** Runs a repository's `setup`, or puts in place what it made for an earlier commit with the same lockfiles. */
+import { execFile } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { mkdir, mkdtemp, readdir, rename, stat, utimes } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { promisify } from 'node:util';
+import { sha256 } from '../core/digest.js';
+import type { CheckResult } from '../core/evidence.js';
+import { LOCKFILE, setupInputs } from '../core/paths.js';
+import type { NamedRepo } from '../core/plan.js';
+import { fieldsOf } from './adapters/git/git.js';
+import type { Worktree } from './adapters/git/worktree.js';
+import type { Machine } from './machine.js';
+import { removeWorkspace, runShell, type ShellContext } from './workspace.js';
+
+const exec = promisify(execFile);
+
+const KEPT_PER_REPO = 3;
+const DEPENDENCIES = /(^|\/)(node_modules|vendor|\.?venv|\.bundle|\.yarn|deps)(\/|$)/;
+
+export interface Setup {
+  repo: NamedRepo;
+  worktree: Worktree;
+  commit: string;
+  /** The commit is from the branch. What `setup` makes of an agent's edits is never handed to another task. */
+  trusted: boolean;
+}
+
+/** Returns the command's result if it fails. */
+export async function setUp(machine: Machine, setup: Setup, context: ShellContext): Promise<CheckResult | undefined> {
+  const { repo, worktree } = setup;
+  if (repo.setup === undefined) return undefined;
+  const cached = await cacheFolder(machine, setup);
+  if (cached !== undefined && existsSync(cached)) {
+    if (await restore(cached, worktree)) {
+      context.onOutput?.('[yardmaster: setup is not run, as its lockfiles are the same as before]\n');
+      return undefined;
+    }
+    await worktree.checkOut(setup.commit, true);
+  }
+  const result = await runShell(machine, repo, repo.setup, context);
+  if (!result.passed) return result;
+  // The cache only saves time, so a full disk or a rival that got there first is no failure.
+  if (cached !== undefined && setup.trusted) await store(cached, setup).catch(() => undefined);
+  return undefined;
+}
+
+async function cacheFolder(machine: Machine, { repo, commit }: Setup): Promise<string | undefined> {
+  if (repo.lockfiles?.length === 0) return undefined;
+  const clone = machine.clone(repo.name);
+  const isInput = setupInputs(repo);
+  const pathOf = (entry: string): string => entry.slice(entry.indexOf('\t') + 1);
+  const inputs = fieldsOf((await clone.run(['ls-tree', '-r', '-z', commit])).stdout).filter((entry) =>
+    isInput(pathOf(entry)),
+  );
+  if (!repo.lockfiles && !inputs.some((entry) => LOCKFILE.test(pathOf(entry)))) return undefined;
+  const key = sha256([repo.setup, repo.lockfiles, inputs, clone.settings.env, process.version, process.arch]);
+  return join(machine.dirs.setups, repo.name, key.slice(0, 24));
+}
+
+/** A copy, and not links, so that nothing a task does to its files reaches the next. */
+async function restore(cached: string, worktree: Worktree): Promise<boolean> {
+  try {
+    await utimes(cached, new Date(), new Date());
+    await exec('cp', ['-a', `${cached}/tree/.`, `${worktree.path}/`]);
+    // An entry is renamed before it is removed. If it is still here, the copy is whole.
+    return existsSync(cached);
+  } catch {
+    return false;
+  }
+}
+
+async function store(cached: string, { repo, worktree }: Setup): Promise<void> {
+  const made = await worktree.additions();
+  // Anything but dependencies may have been built from the sources, and would be stale for the next commit.
+  if (!made?.length || (!repo.lockfiles && !made.every((path) => DEPENDENCIES.test(path)))) return;
+  await mkdir(dirname(cached), { recursive: true });
+  const draft = await mkdtemp(`${cached}.draft-`);
+  try {
+    for (const path of made) {
+      await mkdir(dirname(join(draft, 'tree', path)), { recursive: true });
+      await exec('cp', ['-a', join(worktree.path, path), join(draft, 'tree', path)]);
+    }
+    if (await canMove(join(draft, 'tree'), worktree.path)) await rename(draft, cached);
+  } finally {
+    await removeWorkspace(draft);
+  }
+  await evict(dirname(cached));
+}
+
+/** What names its own folder, as a Python environment does, works nowhere else. */
+async function canMove(copy: string, origin: string): Promise<boolean> {
+  const links = await exec('find', [copy, '-type', 'l', '-lname', `${origin}*`, '-print', '-quit']);
+  if (links.stdout !== '') return false;
+  return exec('grep', ['-rqIF', '--', origin, copy]).then(
+    () => false,
+    (error: { code?: number }) => error.code === 1,
+  );
+}
+
+async function evict(folder: string): Promise<void> {
+  const entries = [];
+  for (const name of await readdir(folder)) entries.push({ name, usedMs: (await stat(join(folder, name))).mtimeMs });
+  for (const { name } of entries.toSorted((a, b) => b.usedMs - a.usedMs).slice(KEPT_PER_REPO)) {
+    await rename(join(folder, name), join(folder, `${name}.old`));
+    await removeWorkspace(join(folder, `${name}.old`));
+  }
+}

@@ -1,0 +1,88 @@
+/** CSV and TSV, as spreadsheets and ticket systems save them. */
+import Papa from 'papaparse';
+import { InputError } from '../../core/errors.js';
+import { listSome, oneLine } from '../../core/text.js';
+import { listFaults } from '../drafts.js';
+import type { Mapping } from './mapping.js';
+import type { Row } from './records.js';
+
+const SEPARATORS = [',', ';', '\t', '|'];
+/** The header is looked for in this many rows, since a title or a date may stand above it. */
+const HEADER_ROWS = 30;
+/** One past the limit of a file, which is enough to refuse it. */
+const MAX_ROWS = 100_001;
+
+interface Header {
+  separator: string;
+  /** Among the rows, from 0. */
+  index: number;
+  names: string[];
+  known: number;
+}
+
+export function readTable(given: string, source: string, mapping: Mapping): Row[] {
+  const { separator, index, names } = findHeader(given, source, mapping);
+  const text = withoutPadding(given, separator);
+  const rows: Row[] = [];
+  const faults: string[] = [];
+  let [count, line, cursor] = [0, 1, 0];
+
+  Papa.parse<string[]>(text, {
+    delimiter: separator,
+    newline: '\n',
+    step({ data, errors, meta }, parser) {
+      // A spreadsheet shows the row, and an editor the line. They part at the first cell of several lines.
+      const where = `${source}:${line}${line === ++count ? '' : ` (row ${count})`}`;
+      line += text.slice(cursor, meta.cursor).split('\n').length - 1;
+      cursor = meta.cursor;
+      const cells = data.map((cell) => cell.trim());
+      // Exports that were joined repeat their header.
+      const isHeader = count <= index + 1 || names.every((name, column) => cells[column] === name);
+      if (isHeader || cells.every((cell) => cell === '')) return;
+
+      const stray = cells.find((cell, column) => cell !== '' && !names[column]);
+      if (errors.length > 0) {
+        faults.push(`${where}: a quoted cell is not closed properly; write a " inside it as ""`);
+      } else if (stray !== undefined) {
+        const fix = `name its column, or put quotes around a cell that holds ${JSON.stringify(separator)}`;
+        faults.push(`${where}: the cell "${oneLine(stray, 40)}" is under no heading; ${fix}`);
+      }
+      rows.push({ where, cells: names.flatMap((name, column) => (name ? [[name, cells[column] ?? '']] : [])) });
+      if (rows.length >= MAX_ROWS) parser.abort();
+    },
+  });
+  if (faults.length > 0) throw new InputError('invalid_csv', listFaults(faults, 'Nothing was submitted.'));
+  return rows;
+}
+
+/** In `a, "b, c"` the space would make the quotes part of the cell. Quoted cells are matched whole, and so left alone. */
+function withoutPadding(text: string, separator: string): string {
+  const edge = `[${separator}\\n]`;
+  if (!new RegExp(`(^|${edge}) +"`).test(text)) return text;
+  return text.replace(new RegExp(`(?<=^|${edge}) *("[^"]*(?:""[^"]*)*")`, 'g'), '$1');
+}
+
+/** The first row and separator that name the most fields. Guessing the separator by counting fails on prose. */
+function findHeader(text: string, source: string, mapping: Mapping): Header {
+  const start = text.slice(0, 2 ** 20);
+  const candidates = SEPARATORS.flatMap((separator) => {
+    const options = { delimiter: separator, newline: '\n', preview: HEADER_ROWS } as const;
+    return Papa.parse<string[]>(withoutPadding(start, separator), options).data.map((cells, index): Header => {
+      const names = cells.map((cell) => cell.trim());
+      return { separator, index, names, known: mapping.countKnown(names) };
+    });
+  });
+  const width = ({ names }: Header): number => names.filter(Boolean).length;
+  const [best] = candidates.toSorted((a, b) => b.known - a.known || a.index - b.index || width(b) - width(a));
+  if (best?.known) return best;
+  const widest = candidates.toSorted((a, b) => width(b) - width(a))[0]?.names.filter(Boolean) ?? [];
+  const found = listSome(
+    widest.map((name) => oneLine(name, 30)),
+    8,
+  );
+  const fix = 'Add a header, or say which column is which, as in --map prompt=Details --map id=Ref';
+  throw new InputError(
+    'no_header',
+    `${source}: no row names a field of a task, such as prompt. It has: ${found}.\n${fix}`,
+  );
+}

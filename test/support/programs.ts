@@ -1,0 +1,26 @@
+/** What the suites need beyond the project's own dependencies. */
+import { execFileSync } from 'node:child_process';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { findProgram } from '../../activities/adapters/process/environment.js';
+import { sha256 } from '../../core/digest.js';
+import { cacheDir } from '../../workers/temporal-cli.js';
+
+/** Installs pinned npm packages, once, into a folder of their own. Returns its node_modules. */
+export function installPinned(dependencies: Record<string, string>) {
+  const dir = join(cacheDir(), `test-packages-${sha256(dependencies).slice(0, 12)}`);
+  if (!existsSync(join(dir, 'installed'))) {
+    mkdirSync(dir, { recursive: true });
+    writeFileSync(join(dir, 'package.json'), JSON.stringify({ private: true, dependencies }));
+    execFileSync('npm', ['install', '--ignore-scripts', '--prefix', dir], { stdio: 'inherit' });
+    writeFileSync(join(dir, 'installed'), '');
+  }
+  return join(dir, 'node_modules');
+}
+
+/** A suite whose program is missing fails, and says what to install. */
+export function need(program: string, install: string, ...alsoIn: string[]) {
+  const found = findProgram(program, [process.env.PATH, '/usr/sbin', ...alsoIn].join(':'));
+  if (!found) throw new Error(`This suite needs ${program}. Install it with: ${install}`);
+  return found;
+}

@@ -1,0 +1,31 @@
+import { CancellationScope, condition } from '@temporalio/workflow';
+import { backoffMs } from '../../core/backoff.js';
+import type { NamedRepo } from '../../core/plan.js';
+import { listSome } from '../../core/text.js';
+import type { TaskRecord } from './record.js';
+import { control, ledgerOnce } from './roles.js';
+
+/** The one ahead nudges the next as it leaves. This is for when it cannot, having been terminated. */
+const UNASKED = { backoff: 'exponential', initial: '5s', factor: 2, max: '5m', jitter: 0.2 } as const;
+
+/**
+ * Tasks land on a branch one at a time, in the order in which they were ready, so each merge is checked once. The queue
+ * only saves work: what keeps the branch right is that every push is a compare-and-swap.
+ */
+export async function inTurn<T>(record: TaskRecord, { name, branch }: NamedRepo, land: () => Promise<T>): Promise<T> {
+  const turn = { task: record.view.id, queue: `${name} ${branch}` };
+  try {
+    for (let looks = 1; ; looks++) {
+      const { nudges } = record;
+      const ahead = await control('Planner: take a turn to land').takeTurn(turn);
+      if (ahead.length === 0) return await land();
+      record.move('running', 'deliver', `its turn to land on ${branch}, behind ${listSome(ahead, 3)}`);
+      const delayMs = backoffMs(UNASKED, looks, turn.task);
+      await record.during(
+        condition(() => record.nudges !== nudges, delayMs, { summary: 'Look at the merge queue again' }),
+      );
+    }
+  } finally {
+    await CancellationScope.nonCancellable(() => ledgerOnce.leaveTurn(turn).catch(() => undefined));
+  }
+}
