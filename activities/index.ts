@@ -1,10 +1,12 @@
 /** The activities of each task queue. Workflows import these as types only. */
 import type { AnswerReader } from './roles/answers.js';
+import type { ChangeKeeper } from './roles/change-keeper.js';
 import type { Delivery } from './roles/delivery.js';
 import type { Implementer } from './roles/implementer.js';
 import type { Monitor } from './roles/monitor.js';
 import type { Notifier } from './roles/notifier.js';
 import type { Planner } from './roles/planner.js';
+import type { PolicyTarget } from './roles/policy-target.js';
 import type { PullRequests } from './roles/pull-requests.js';
 import type { Recorder } from './roles/recorder.js';
 import type { Researcher } from './roles/researcher.js';
@@ -13,8 +15,9 @@ import type { Sequencer } from './roles/sequencer.js';
 import type { Specialist } from './roles/specialist.js';
 import type { Stacker } from './roles/stacker.js';
 import type { CodeTester, JobTester } from './roles/tester.js';
+import type { Verifier } from './roles/verifier.js';
 
-/** On the control queue, as local activities: the roles that need no checkout. */
+/** On the control queue, mostly as local activities: the roles that need no checkout. */
 export type ControlActivities = Planner &
   Specialist &
   JobTester &
@@ -22,12 +25,15 @@ export type ControlActivities = Planner &
   Researcher &
   Recorder &
   Sequencer &
-  AnswerReader;
+  AnswerReader &
+  Verifier &
+  ChangeKeeper &
+  PolicyTarget;
 
 export type NotifyActivities = Notifier;
 
 /** On the orchestrator's own queue. */
-export type PoolActivities = Monitor & Planner & Recorder;
+export type PoolActivities = Monitor & Recorder & Verifier;
 
 /** On each agent's queue, served where the agent is installed. */
 export type AgentActivities = Implementer;

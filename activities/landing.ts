@@ -13,7 +13,7 @@ export interface DeliveryRequest extends Subject {
 }
 
 export type DeliveryResult =
-  | { kind: 'delivered'; branch: string; head: string }
+  | { kind: 'delivered'; branch: string; head: string; /** Those that were run on the merge. */ checks?: string[] }
   | ({ kind: 'blocked' } & Obstruction)
   /** It needs a person, and the approval holds. */
   | { kind: 'stuck'; problem: Problem & { cause?: string } }
@@ -34,7 +34,7 @@ export async function fitOnto(
   request: DeliveryRequest,
   { base, squashed = false }: { base: string; squashed?: boolean },
   signal: AbortSignal,
-): Promise<{ kind: 'fits'; head: string } | DeliveryResult> {
+): Promise<{ kind: 'fits'; head: string; checks: string[] } | DeliveryResult> {
   const { task, repo, work, title } = request;
   const { branch } = repo;
   const clone = machine.clone(repo.name);
@@ -65,5 +65,5 @@ export async function fitOnto(
   const failed = failedChecks(checks).map((finding) => ({ ...finding, message: where + finding.message }));
   if (failed.length > 0) return outdated(failed);
   const problem = baseFailure(repo.name, checks);
-  return problem ? { kind: 'stuck', problem } : { kind: 'fits', head };
+  return problem ? { kind: 'stuck', problem } : { kind: 'fits', head, checks: checks.map(({ command }) => command) };
 }

@@ -1,17 +1,21 @@
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, readlinkSync, symlinkSync } from 'node:fs';
-import { availableParallelism, hostname } from 'node:os';
+import { availableParallelism, homedir, hostname } from 'node:os';
 import { join } from 'node:path';
 import { sha256 } from '../core/digest.js';
 import { systemCodeOf, YardError } from '../core/errors.js';
 import { entryOf } from '../core/json.js';
 import { safeName } from '../core/names.js';
+import { readReference } from '../core/reference.js';
 import type { Config } from '../core/schemas/config.js';
+import type { SandboxSettings } from '../core/schemas/protection.js';
 import { VERSION } from '../core/version.js';
 import { formatWorkerId } from '../core/worker-id.js';
 import { Clone } from './adapters/git/clone.js';
 import { type Holder, holderOf } from './adapters/process/table.js';
 import { endTree } from './adapters/process/tree.js';
+import type { Confinement } from './adapters/sandbox/sandbox.js';
+import { settingsOf } from './adapters/secrets.js';
 import { SharedSlots } from './adapters/shared-slots.js';
 
 /** What one worker process knows about the machine that it runs on, and where it keeps things there. */
@@ -53,6 +57,44 @@ export class Machine {
 
   workspaceOf(task: string, key: string): string {
     return join(this.dirs.worktrees, `${safeName(task)}@${key}`);
+  }
+
+  /** Undefined if there is to be no sandbox. A checkout borrows the objects of its repository's clone. */
+  confinement(
+    sandbox: SandboxSettings | false | undefined,
+    repo: string | undefined,
+    write: string[] = [],
+  ): Confinement | undefined {
+    if (!sandbox) return undefined;
+    const { dataDir, agents, repos, notify, secrets, encryption, ledger } = this.config;
+    const settings = [
+      ...settingsOf(...Object.values(agents), ...Object.values(repos), ...notify),
+      secrets.vault.token,
+      ledger.url,
+      ledger.key,
+      ...Object.values(encryption?.keys ?? {}),
+    ];
+    const files = settings
+      .map((setting) => readReference(setting ?? ''))
+      .flatMap((reference) => (reference?.source === 'file' ? [reference.name] : []));
+    const { XDG_CONFIG_HOME, YARDMASTER_KEY = '', TEMPORAL_TLS_CLIENT_KEY_PATH = '' } = process.env;
+    const configs = ['yardmaster', 'temporalio'].map((name) =>
+      join(XDG_CONFIG_HOME || join(homedir(), '.config'), name),
+    );
+    const hidden = [
+      dataDir,
+      ...files,
+      ...configs,
+      YARDMASTER_KEY,
+      TEMPORAL_TLS_CLIENT_KEY_PATH,
+      join(homedir(), '.ssh'),
+      join(homedir(), '.vault-token'),
+    ];
+    return {
+      ...sandbox,
+      hidden,
+      own: { read: repo === undefined ? [] : [join(this.clone(repo).dir, 'objects')], write },
+    };
   }
 
   /** Marks processes as this worker's, for its reaper, and as one workspace's, for whoever takes that over. */

@@ -8,6 +8,7 @@ import { sha256 } from '../core/digest.js';
 import type { CheckResult } from '../core/evidence.js';
 import { LOCKFILE, setupInputs } from '../core/paths.js';
 import type { NamedRepo } from '../core/plan.js';
+import type { Clone } from './adapters/git/clone.js';
 import { fieldsOf } from './adapters/git/git.js';
 import type { Worktree } from './adapters/git/worktree.js';
 import type { Machine } from './machine.js';
@@ -54,8 +55,18 @@ async function cacheFolder(machine: Machine, { repo, commit }: Setup): Promise<s
     isInput(pathOf(entry)),
   );
   if (!repo.lockfiles && !inputs.some((entry) => LOCKFILE.test(pathOf(entry)))) return undefined;
+  if (!repo.lockfiles && (await hasInstallScript(clone, commit))) return undefined;
   const key = sha256([repo.setup, repo.lockfiles, inputs, clone.settings.env, process.version, process.arch]);
   return join(machine.dirs.setups, repo.name, key.slice(0, 24));
+}
+
+/** Such a script may build from the sources into `node_modules`, as Prisma's does. */
+async function hasInstallScript(clone: Clone, commit: string): Promise<boolean> {
+  const pattern = '"((pre|post)?install|prepare|@?prisma(/client)?)" *:';
+  return (
+    (await clone.run(['grep', '-qE', pattern, commit, '--', 'package.json', '*/package.json'], { allow: [1] })).code ===
+    0
+  );
 }
 
 /** A copy, and not links, so that nothing a task does to its files reaches the next. */

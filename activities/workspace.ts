@@ -53,7 +53,7 @@ export async function sizeOnDisk(dir: string): Promise<number> {
   return (stdout?.match(/^\d+/gm) ?? []).reduce((sum, kilobytes) => sum + Number(kilobytes) * 1024, 0);
 }
 
-export type ShellContext = Pick<ProcessSpec, 'cwd' | 'tag' | 'secrets' | 'signal' | 'onOutput'>;
+export type ShellContext = Pick<ProcessSpec, 'cwd' | 'tag' | 'secrets' | 'signal' | 'onOutput' | 'onCommand'>;
 
 /** Runs a repository's `setup` or one of its `checks`. */
 export async function runShell(
@@ -71,7 +71,10 @@ export async function runShell(
   const cancelTimer = after(toMs(repo.checkTimeout), () => overdue.abort());
   const startMs = Date.now();
   const signal = AbortSignal.any([context.signal, overdue.signal]);
-  const exit = await runProcess({ ...context, argv: ['/bin/sh', '-c', command], env, signal }).finally(cancelTimer);
+  const confinement = machine.confinement(machine.clone(repo.name).settings.sandbox, repo.name);
+  const exit = await runProcess({ ...context, argv: ['/bin/sh', '-c', command], env, signal, confinement }).finally(
+    cancelTimer,
+  );
   context.signal.throwIfAborted();
 
   const passed = exit.code === 0 && !exit.stopped;

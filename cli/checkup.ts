@@ -6,6 +6,8 @@ import { dirname, isAbsolute, join } from 'node:path';
 import { createAgent } from '../activities/adapters/agents/index.js';
 import { git, MIN_GIT_VERSION, withoutCredentials } from '../activities/adapters/git/git.js';
 import { GitHub } from '../activities/adapters/github.js';
+import { baseEnvironment } from '../activities/adapters/process/environment.js';
+import { describeExit, runProcess } from '../activities/adapters/process/run.js';
 import { Secrets } from '../activities/adapters/secrets.js';
 import { type Endpoint, findEndpoint } from '../client/endpoint.js';
 import { Session } from '../client/session.js';
@@ -29,11 +31,17 @@ type Examination = [name: string, run: () => Promise<Verdict> | Verdict];
 
 export async function examine(config: Config): Promise<Check[]> {
   const endpoint = findEndpoint(config.server);
-  const secrets = new Secrets();
+  const secrets = await new Secrets(config.secrets.vault).load(
+    ...Object.values(config.agents),
+    ...Object.values(config.repos),
+  );
   const examinations: Examination[] = [
     ['configuration', () => ['ok', config.file]],
     ['data folder', () => checkDataDir(config.dataDir)],
     ['git', checkGit],
+    ...([...Object.values(config.agents), ...Object.values(config.repos)].some(({ sandbox }) => sandbox)
+      ? [['sandbox', checkSandbox] satisfies Examination]
+      : []),
     ['temporal', () => checkTemporal(config, endpoint)],
     ...Object.entries(config.agents).map(([name, agent]): Examination => [
       `agent ${name}`,
@@ -67,6 +75,20 @@ async function checkGit(): Promise<Verdict> {
   return isOld ? ['fail', `git ${version} is too old; install ${MIN_GIT_VERSION} or later`] : ['ok', version];
 }
 
+async function checkSandbox(): Promise<Verdict> {
+  const confinement = { network: [], read: [], write: [], hidden: [], own: { read: [], write: [] } };
+  const spec = {
+    argv: ['true'],
+    cwd: tmpdir(),
+    env: baseEnvironment(),
+    tag: 'doctor',
+    secrets: new Secrets(),
+    signal: AbortSignal.timeout(15_000),
+  };
+  const exit = await runProcess({ ...spec, confinement });
+  return exit.code === 0 ? ['ok', 'bubblewrap works'] : ['fail', describeExit(exit)];
+}
+
 async function checkTemporal(config: Config, endpoint: Endpoint): Promise<Verdict> {
   if (endpoint.embedded && runningServer(config) === undefined) {
     const fault = await portFault(config);
@@ -75,7 +97,7 @@ async function checkTemporal(config: Config, endpoint: Endpoint): Promise<Verdic
     if (cli) return ['ok', `not running; yardmaster up will start ${cli}`];
     return ['warn', `the Temporal CLI is missing, and yardmaster up will try to fetch it. ${HOW_TO_INSTALL}`];
   }
-  const session = await Session.open(endpoint, config.pool, config.policy);
+  const session = await Session.open(endpoint, config);
   const yard = new Yard(session);
   try {
     const fleet = await yard.fleet().catch(() => undefined);

@@ -6,7 +6,7 @@ import type { Config } from '../core/schemas/config.js';
 import { parseStatus, type TaskStatus } from '../core/status.js';
 import { printJson, printLines, say } from './output.js';
 
-export type Program = Command<[], { config?: string; json?: true }>;
+export type Program = Command<[], { config?: string; key?: string; json?: true }>;
 
 export function examples(...lines: string[]): string {
   return `\nExamples:\n${lines.map((line) => `  yardmaster ${line}`).join('\n')}`;
@@ -31,7 +31,7 @@ export async function configOf(program: Program): Promise<Config> {
 
 export async function withYard(program: Program, work: (yard: Yard) => Promise<void>): Promise<void> {
   const { connect } = await import('../client/index.js');
-  const yard = await connect({ config: program.opts().config });
+  const yard = await connect(program.opts());
   await work(yard).finally(() => yard.close());
 }
 

@@ -32,7 +32,7 @@ export async function runDemo(program: Program, keep: boolean): Promise<void> {
     say(`Starting Temporal and two agents, for the repository ${join(dir, 'shop')}`);
     const roles = { control: true, agents: Object.keys(config.agents) };
     await withServices(config, endpoint, { server: true, roles }, async () => {
-      const session = await Session.open(endpoint, config.pool, config.policy);
+      const session = await Session.open(endpoint, config);
       await Promise.race([tellStory(program, session, dir), interrupted]);
     });
   } finally {

@@ -2,7 +2,7 @@
 import type { Decided, TaskDetails, TaskHandle, Yard } from '../client/index.js';
 import { RefusedError, UnreachableError } from '../core/errors.js';
 import { formatUsd } from '../core/spend.js';
-import { plural } from '../core/text.js';
+import { plural, printable } from '../core/text.js';
 import { answer, type Program } from './context.js';
 import { ask, EXIT, printLines, say, style } from './output.js';
 import { describeDecided } from './render/decided.js';
@@ -28,8 +28,11 @@ export async function listGates(program: Program, yard: Yard, options: Options):
     spend.usd === null ? '-' : formatUsd(spend.usd),
     title,
   ]);
+  const elsewhere = await pullRequestLines(yard, options);
+  for (const line of elsewhere) say(line);
+  if (elsewhere.length > 0) process.exitCode = EXIT.needsPerson;
   answer(program, { tasks }, () =>
-    rows.length > 0 ? table(['ID', 'RISK', 'DIGEST', 'COST', 'TITLE'], rows) : ['Nothing waits for approval.'],
+    rows.length > 0 ? table(['ID', 'RISK', 'DIGEST', 'COST', 'TITLE'], rows) : ['No gate is open.'],
   );
   if (tasks.length === 0) return;
   say('Nothing was approved. Run this at a terminal, or: yardmaster approve ID --digest DIGEST');
@@ -67,9 +70,17 @@ export async function walkThroughGates(yard: Yard, options: Options): Promise<vo
   const escalated = (await yard.listAll({ status: 'escalated', labels: options.labels })).length;
   printLines([
     '',
-    waiting.length === 0 ? 'Nothing waits for approval.' : `Decided ${decisions} of ${plural(waiting.length, 'gate')}.`,
+    waiting.length === 0 ? 'No gate is open.' : `Decided ${decisions} of ${plural(waiting.length, 'gate')}.`,
+    ...(await pullRequestLines(yard, options)),
     escalated > 0 && `${plural(escalated, 'task')} failed. See: yardmaster list --status escalated`,
   ]);
+}
+
+async function pullRequestLines(yard: Yard, { labels }: Options): Promise<string[]> {
+  const tasks = await yard.listAll({ status: 'awaiting-approval', labels });
+  return tasks.flatMap(({ id, gate, pullRequest }) =>
+    pullRequest && !gate ? [`${id} waits to be merged: ${printable(pullRequest.url)}`] : [],
+  );
 }
 
 async function decide(

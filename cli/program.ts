@@ -1,12 +1,15 @@
 import { Command } from '@commander-js/extra-typings';
 import { VERSION } from '../core/version.js';
 import { approve } from './commands/approve.js';
+import { audit } from './commands/audit.js';
+import { backup, restore } from './commands/backup.js';
 import { cancel } from './commands/cancel.js';
 import { demo } from './commands/demo.js';
 import { diff } from './commands/diff.js';
 import { doctor } from './commands/doctor.js';
 import { fleet } from './commands/fleet.js';
 import { init } from './commands/init.js';
+import { keys } from './commands/keys.js';
 import { list } from './commands/list.js';
 import { logs } from './commands/logs.js';
 import { drain, pause, rebuild, resume } from './commands/orders.js';
@@ -30,7 +33,7 @@ const GROUPS: Record<string, ((program: Program) => void)[]> = {
   'Run:': [init, doctor, demo, up, server, worker],
   'Submit and look:': [submit, schedule, list, show, wait, logs, diff, why, fleet],
   'Decide:': [approve, reject, rework, retry, reschedule, cancel],
-  'Operate:': [pause, resume, drain, rebuild, policy],
+  'Operate:': [pause, resume, drain, rebuild, policy, keys, audit, backup, restore],
 };
 
 export function createProgram(): Program {
@@ -38,6 +41,7 @@ export function createProgram(): Program {
     .description('A durable dispatcher for fleets of coding agents and jobs, on Temporal.')
     .version(VERSION)
     .option('--config <file>', 'the configuration (default: YARDMASTER_CONFIG, or the nearest yardmaster.yaml)')
+    .option('--key <file>', "the private key that signs (default: YARDMASTER_KEY, or the user's own)")
     .option('--json', 'print the result as JSON')
     .configureHelp({ showGlobalOptions: true })
     .showHelpAfterError('(add --help for usage and examples)')

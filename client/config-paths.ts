@@ -6,6 +6,7 @@ import { sha256 } from '../core/digest.js';
 import { INTERPRETER } from '../core/interpreter.js';
 import { readReference } from '../core/reference.js';
 import type { AgentSettings, ConfigDocument, NotifierSettings } from '../core/schemas/config.js';
+import type { SandboxSettings } from '../core/schemas/protection.js';
 
 const EXPLICITLY_RELATIVE = /^(\.\.?|~)\//;
 /** `https://…`, `ssh://…` or `git@host:path`. */
@@ -31,6 +32,14 @@ export function withAbsolutePaths(config: ConfigDocument, file: string): ConfigD
     return [program(first), ...rest.map((text, index) => (isScript(text, index) ? path(text) : argument(text)))];
   };
 
+  const confined = <T extends { sandbox?: SandboxSettings | false }>(given: T): T => {
+    const { sandbox = config.sandbox } = given;
+    return {
+      ...given,
+      sandbox: sandbox && { ...sandbox, read: sandbox.read.map(path), write: sandbox.write.map(path) },
+    };
+  };
+
   const agent = (given: AgentSettings): AgentSettings => {
     if (given.kind === 'http') return { ...given, url: setting(given.url), headers: settings(given.headers) };
     if (given.kind === 'command') return { ...given, run: command(given.run), env: settings(given.env) };
@@ -45,15 +54,28 @@ export function withAbsolutePaths(config: ConfigDocument, file: string): ConfigD
     if (given.kind === 'command') return { ...given, run: command(given.run), env: settings(given.env) };
     return { ...given, url: setting(given.url), ...(given.kind === 'webhook' && { secret: setting(given.secret) }) };
   };
+  const {
+    secrets: { vault },
+    encryption,
+    ledger,
+  } = config;
   return {
     ...config,
     dataDir: config.dataDir === undefined ? defaultDataDir(file) : path(config.dataDir),
-    agents: mapValues(config.agents, agent),
+    agents: mapValues(config.agents, (given) => confined(agent(given))),
     repos: mapValues(config.repos, (repo) => {
       const url = GIT_URL.test(repo.url) ? setting(repo.url) : path(repo.url);
-      return { ...repo, url, env: settings(repo.env), github: { ...repo.github, token: setting(repo.github.token) } };
+      return {
+        ...confined(repo),
+        url,
+        env: settings(repo.env),
+        github: { ...repo.github, token: setting(repo.github.token) },
+      };
     }),
     notify: config.notify.map(notifier),
+    secrets: { vault: { ...vault, address: setting(vault.address), token: setting(vault.token) } },
+    encryption: encryption && { ...encryption, keys: settings(encryption.keys) },
+    ledger: { url: ledger.url && setting(ledger.url), key: ledger.key && setting(ledger.key) },
   };
 }
 

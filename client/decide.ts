@@ -1,15 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import { ApplicationFailure, WorkflowNotFoundError, WorkflowUpdateFailedError } from '@temporalio/client';
-import { type Decision, type DecisionKind, gateRefusal, readDecision } from '../core/decision.js';
+import { rolesAt, statementOf } from '../core/access.js';
+import { type Accepted, type Decision, type DecisionKind, gateRefusal, readDecision } from '../core/decision.js';
 import { type Duration, isoTime } from '../core/duration.js';
-import { InputError, type Problem, RefusedError } from '../core/errors.js';
+import { InputError, RefusedError } from '../core/errors.js';
 import { entryOf } from '../core/json.js';
+import { isChangeId } from '../core/names.js';
 import { SIGNAL, UPDATE } from '../core/protocol.js';
 import { readReschedule } from '../core/reschedule.js';
 import { isFinal } from '../core/status.js';
 import { suits } from '../core/ticket.js';
 import type { TaskSummary } from '../core/view.js';
-import { currentUser, type Session } from './session.js';
+import { currentUser, type Session, stamp } from './session.js';
 import { readDetails, readSummary, workflowOf } from './show.js';
 import { startTask } from './submit.js';
 
@@ -19,6 +21,8 @@ export interface Decided {
   digest: string;
   /** False if no worker answered. The decision is then stored in Temporal, and takes effect when one is up. */
   confirmed: boolean;
+  /** How many more people have to approve. */
+  awaited: number;
 }
 
 /** Without a digest it answers the gate that is open now. An approval always has to name what it approves. */
@@ -29,22 +33,42 @@ export async function decide(
   given: Partial<Decision>,
 ): Promise<Decided> {
   const task = await readSummary(session, id);
-  const digest = given.digest ?? (kind === 'approve' ? undefined : (task.gate?.digest ?? 'none'));
-  const checked = readDecision(kind, { ...given, digest, by: given.by ?? currentUser(), requestId: randomUUID() });
-  if ('refusal' in checked) throw new InputError(checked.refusal.code, checked.refusal.message);
-  const { decision } = checked;
+  const decision = signedDecision(session, task, kind, { ...given, requestId: randomUUID() });
   if (decision.agent !== undefined) await checkAgent(session, id, decision.agent);
-  if (kind === 'retry' && task.status === 'dead-lettered') return revive(session, task, decision);
+  if (kind === 'retry' && task.status === 'dead-lettered' && !isChangeId(id)) return revive(session, task, decision);
   if (isFinal(task.status) || (!task.gate && given.digest === undefined)) throw nothingToDecide(task);
 
-  const confirmed = await tell(
+  const foresee = async (): Promise<void> => {
+    const refusal = gateRefusal(decision, task.gate, []);
+    if (refusal) throw new RefusedError(refusal.code, refusal.message);
+    if (task.gate) await session.signIfAllowed(statementOf(decision), rolesAt(task.gate));
+  };
+  const answer = await tell<Accepted>(
     session,
     id,
     { update: UPDATE.decide, signal: kind },
     { ...decision, decision: kind },
-    gateRefusal(decision, task.gate, []),
+    foresee,
   );
-  return { id, decision: kind, digest: decision.digest, confirmed };
+  return {
+    id,
+    decision: kind,
+    digest: decision.digest,
+    confirmed: answer !== undefined,
+    awaited: answer?.awaited ?? 0,
+  };
+}
+
+export function signedDecision(
+  session: Session,
+  { gate }: TaskSummary,
+  kind: DecisionKind,
+  given: Partial<Decision>,
+): Decision {
+  const digest = given.digest ?? (kind === 'approve' ? undefined : (gate?.digest ?? 'none'));
+  const checked = readDecision(kind, { ...given, digest, by: given.by ?? currentUser() });
+  if ('refusal' in checked) throw new InputError(checked.refusal.code, checked.refusal.message);
+  return { ...checked.decision, signature: session.sign(statementOf(checked.decision)) };
 }
 
 export interface RescheduleOptions {
@@ -71,27 +95,30 @@ export async function reschedule(session: Session, id: string, options: Reschedu
   // As a time, so that a delay counts from now even if no worker hears of it until later.
   const scheduledAt = isoTime(wish.atMs);
   const names = { update: UPDATE.reschedule, signal: SIGNAL.reschedule };
-  return { id, scheduledAt, confirmed: await tell(session, id, names, { scheduledAt, by: wish.by }) };
+  const order = { action: 'order', order: 'reschedule', subject: id, scheduledAt, stamp: stamp() } as const;
+  const message = { scheduledAt, by: wish.by, stamp: order.stamp, signature: await session.signIfAllowed(order) };
+  return { id, scheduledAt, confirmed: (await tell(session, id, names, message)) !== undefined };
 }
 
 /**
  * Sends a message as an update, which answers. If no worker does, it goes as a signal, which Temporal stores, unless
- * the task's memo already shows that it would be refused. Returns whether a worker confirmed it.
+ * `foresee` throws because it would be refused. Returns the worker's answer, if there was one.
  */
-async function tell(
+async function tell<T>(
   session: Session,
   id: string,
   names: { update: string; signal: string },
   message: object,
-  foreseen?: Problem,
-): Promise<boolean> {
+  foresee?: () => Promise<void>,
+): Promise<T | undefined> {
   const workflow = workflowOf(session, id);
   try {
     const args: [unknown] = [message];
-    if (await session.askWorker(() => workflow.executeUpdate(names.update, { args }))) return true;
-    if (foreseen) throw new RefusedError(foreseen.code, foreseen.message);
+    const answer = await session.askWorker(() => workflow.executeUpdate<T, [unknown]>(names.update, { args }));
+    if (answer !== undefined) return answer;
+    await foresee?.();
     await workflow.signal(names.signal, message);
-    return false;
+    return undefined;
   } catch (error) {
     if (error instanceof WorkflowNotFoundError) throw nothingToDecide(await readSummary(session, id));
     if (!(error instanceof WorkflowUpdateFailedError && error.cause instanceof ApplicationFailure)) throw error;
@@ -119,10 +146,10 @@ async function checkAgent(session: Session, id: string, name: string): Promise<v
 async function revive(session: Session, { id, generation }: TaskSummary, decision: Decision): Promise<Decided> {
   const { task } = await readDetails(session, id);
   const { by, note, agent, budget } = decision;
-  const started =
-    task &&
-    (await startTask(session, { ...task, id }, { revival: { generation: generation + 1, by, note, agent, budget } }));
+  const directions = { generation: generation + 1, note, agent, budget };
+  const signature = await session.signIfAllowed({ action: 'revive', id, ...directions });
+  const started = task && (await startTask(session, { ...task, id }, { revival: { ...directions, by, signature } }));
   if (!started)
     throw new RefusedError('still_closing', `Task ${id} is still closing, or has just been retried. Look again.`);
-  return { id, decision: 'retry', digest: decision.digest, confirmed: true };
+  return { id, decision: 'retry', digest: decision.digest, confirmed: true, awaited: 0 };
 }

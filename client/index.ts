@@ -1,6 +1,7 @@
-export { connect, type ConnectOptions, type PolicyApplied, Yard } from './yard.js';
+export { connect, type ConnectOptions, Yard } from './yard.js';
 export { type DecisionOptions, type LogPiece, type RetryOptions, TaskHandle } from './task-handle.js';
 export type { Decided, Rescheduled, RescheduleOptions } from './decide.js';
+export type { ChangeOptions, Policies, PolicyOptions, ProposedPolicy } from './policies.js';
 export type { Schedules, ScheduleSummary } from './schedules.js';
 export type { Explanation } from './why.js';
 export type { ListOptions, TaskPage } from './list.js';
@@ -10,13 +11,15 @@ export { type WaitOptions, WaitTimeoutError } from './wait.js';
 
 export type { Attempt, Outcome } from '../core/attempt.js';
 export type { AuditEntry } from '../core/audit.js';
+export type { ChangeDetails, ChangeRecord } from '../core/change.js';
+export type { PolicyVersion } from '../core/protocol.js';
 export type { Gate } from '../core/decision.js';
 export type { Duration } from '../core/duration.js';
 export { InputError, NotFoundError, type Problem, RefusedError, UnreachableError, YardError } from '../core/errors.js';
 export type { CheckResult, Evidence, Finding, Opinion } from '../core/evidence.js';
 export type { PolicyChange } from '../core/policy-diff.js';
 export type { Fleet, FleetAgent } from '../core/pool/fleet.js';
-export type { Policy, VersionedPolicy } from '../core/schemas/policy.js';
+export type { InForce, Policy, VersionedPolicy } from '../core/schemas/policy.js';
 export type { PreviewOptions, ScheduleRequest } from '../core/schemas/schedule.js';
 export type { Task } from '../core/schemas/task.js';
 export type { Budget, Spend } from '../core/spend.js';

@@ -1,7 +1,8 @@
-import { defaultPayloadConverter, mapFromPayloads, tsToMs } from '@temporalio/common';
+import { defaultPayloadConverter, tsToMs } from '@temporalio/common';
 import { mapConcurrently } from '../core/concurrency.js';
 import { InputError } from '../core/errors.js';
 import { TASK_ID, taskOfWorkflowId, tasksQuery } from '../core/names.js';
+import { MEMO_KEY } from '../core/protocol.js';
 import { describeFault, parseWith } from '../core/schemas/common.js';
 import { label as labelSchema } from '../core/schemas/task.js';
 import { isFinal, parseStatus, type TaskStatus } from '../core/status.js';
@@ -10,6 +11,8 @@ import { orMissing, type Session } from './session.js';
 import { summarise, workflowOf } from './show.js';
 
 export interface ListOptions {
+  /** Changes of the policy and of traffic, in place of tasks. */
+  changes?: boolean;
   status?: TaskStatus;
   /** A task has to have all of these. */
   labels?: string[];
@@ -36,7 +39,7 @@ export async function listTasks(session: Session, options: ListOptions): Promise
   const { executions, nextPageToken } = await client.workflowService.listWorkflowExecutions({
     namespace: client.options.namespace,
     query: [
-      tasksQuery(pool),
+      tasksQuery(pool, options.changes ? 'change' : 'task'),
       ...(status ? [statusClause(parseStatus(status))] : []),
       ...labels.flatMap(labelClause),
     ].join(' AND '),
@@ -47,7 +50,9 @@ export async function listTasks(session: Session, options: ListOptions): Promise
   const rows = await mapConcurrently(executions, 8, async (row): Promise<TaskSummary[]> => {
     const id = taskOfWorkflowId(pool, row.execution?.workflowId ?? '');
     if (id === undefined || !TASK_ID.test(id)) return [];
-    const memo = mapFromPayloads(defaultPayloadConverter, row.memo?.fields ?? {});
+    const stored = row.memo?.fields?.[MEMO_KEY];
+    const [plain] = await session.cipher.decode(stored ? [stored] : []);
+    const memo = plain && { [MEMO_KEY]: defaultPayloadConverter.fromPayload(plain) };
     const summary = summarise(id, memo, tsToMs(row.startTime), row.status === RUNNING);
     // The index keeps the runs that a retry, a reset or a corrected submission has replaced.
     const mayBeReplaced = summary.status === 'dead-lettered' || (row.status !== RUNNING && row.status !== COMPLETED);

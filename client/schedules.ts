@@ -11,6 +11,7 @@ import {
 import { msToTs, tsToMs } from '@temporalio/common';
 import { mapConcurrently } from '../core/concurrency.js';
 import type { Calendar } from '../core/cron.js';
+import { contentHash } from '../core/digest.js';
 import { DAY, isoTime, toMs } from '../core/duration.js';
 import { InputError, NotFoundError, RefusedError } from '../core/errors.js';
 import { isRecord } from '../core/json.js';
@@ -80,6 +81,9 @@ export class Schedules {
       );
     }
 
+    const signature = dryRun
+      ? undefined
+      : await session.signIfAllowed({ action: 'submit', content: contentHash(task) });
     const stored: Stored = { ...schedule, title: titleOf(task), label };
     const scheduleId = dryRun ? `${session.pool}/preview/${randomUUID()}` : this.#idOf(schedule.name);
     // Temporal adds the time of each run to the workflow id, which makes the task's id.
@@ -92,7 +96,7 @@ export class Schedules {
           action: {
             type: 'startWorkflow',
             workflowType: 'task',
-            args: [task],
+            args: [{ ...task, signature }],
             ...start,
             workflowId: taskWorkflowId(session.pool, schedule.name),
           },

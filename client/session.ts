@@ -1,10 +1,17 @@
+import { randomUUID } from 'node:crypto';
 import { userInfo } from 'node:os';
 import { Client, Connection, isGrpcServiceError, WorkflowNotFoundError } from '@temporalio/client';
-import { UnreachableError } from '../core/errors.js';
+import { authorise } from '../core/access.js';
+import { isoTime } from '../core/duration.js';
+import { RefusedError, UnreachableError } from '../core/errors.js';
 import { isRecord } from '../core/json.js';
 import { orchestratorId, workflowLink } from '../core/names.js';
 import { MEMO_KEY, type PoolMemo } from '../core/protocol.js';
-import type { Policy, VersionedPolicy } from '../core/schemas/policy.js';
+import type { Config } from '../core/schemas/config.js';
+import type { InForce, Policy } from '../core/schemas/policy.js';
+import type { AccessRole, Signature, Stamp, Statement } from '../core/signature.js';
+import type { Signer } from '../core/signing.js';
+import { Cipher } from './cipher.js';
 import { type Endpoint, unreachable } from './endpoint.js';
 
 /** How long a live worker may take to answer before it is taken to be down. */
@@ -18,20 +25,41 @@ export class Session {
     readonly pool: string,
     /** What this machine's configuration says, which need not be the policy in force. */
     readonly localPolicy: Policy | undefined,
+    readonly cipher: Cipher,
+    private readonly signer: Signer | undefined,
   ) {}
 
   static async open(
     endpoint: Endpoint,
-    pool: string,
-    localPolicy?: Policy,
-    connectTimeout = endpoint.embedded ? 3000 : 10_000,
+    { pool, policy, encryption }: Pick<Config, 'pool'> & Partial<Pick<Config, 'policy' | 'encryption'>>,
+    { signer, connectTimeout = endpoint.embedded ? 3000 : 10_000 }: { signer?: Signer; connectTimeout?: number } = {},
   ): Promise<Session> {
+    const cipher = new Cipher(encryption);
     const connection = await Connection.connect({
       address: endpoint.address,
       ...endpoint.security,
       connectTimeout,
     }).catch((error: unknown) => Promise.reject(unreachable(endpoint, error)));
-    return new Session(new Client({ connection, namespace: endpoint.namespace }), endpoint, pool, localPolicy);
+    const client = new Client({
+      connection,
+      namespace: endpoint.namespace,
+      dataConverter: { payloadCodecs: [cipher] },
+    });
+    return new Session(client, endpoint, pool, policy, cipher, signer);
+  }
+
+  /** Undefined if the user has no key. */
+  sign(statement: Statement): Signature | undefined {
+    return this.signer?.sign({ pool: this.pool, ...statement });
+  }
+
+  /** For a message that goes as a signal, which cannot answer. It throws what the worker would only record. */
+  async signIfAllowed(statement: Statement, roles?: AccessRole[]): Promise<Signature | undefined> {
+    const signature = this.sign(statement);
+    const access = (await this.guard(this.policy()))?.policy.access;
+    const by = access && authorise(access, this.pool, statement, signature, roles);
+    if (typeof by === 'object') throw new RefusedError(by.code, by.message);
+    return signature;
   }
 
   close(): Promise<void> {
@@ -44,11 +72,11 @@ export class Session {
   }
 
   /** Undefined until a control worker has run for the first time. It needs no worker after that. */
-  async policy(): Promise<VersionedPolicy | undefined> {
+  async policy(): Promise<InForce | undefined> {
     const described = await orMissing(this.client.workflow.getHandle(orchestratorId(this.pool)).describe());
     const isPoolMemo = (value: unknown): value is PoolMemo => isRecord(value) && isRecord(value.policy);
     const memo = described?.memo?.[MEMO_KEY];
-    return isPoolMemo(memo) ? { version: memo.version, policy: memo.policy } : undefined;
+    return isPoolMemo(memo) ? { version: memo.version, policy: memo.policy, trial: memo.trial } : undefined;
   }
 
   /** For a query or an update, which only a worker can answer. Undefined if none does in time. */
@@ -104,3 +132,5 @@ export function currentUser(): string {
     return process.env.USER ?? 'unknown';
   }
 }
+
+export const stamp = (): Stamp => ({ nonce: randomUUID(), at: isoTime(Date.now()) });

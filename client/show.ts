@@ -2,6 +2,7 @@ import type { WorkflowExecutionDescription, WorkflowHandle } from '@temporalio/c
 import { defaultPayloadConverter } from '@temporalio/common';
 import { isoTime } from '../core/duration.js';
 import { InputError, NotFoundError, UnreachableError } from '../core/errors.js';
+import { withoutSignature } from '../core/json.js';
 import { TASK_ID, taskWorkflowId } from '../core/names.js';
 import { QUERY } from '../core/protocol.js';
 import { parseTask, type Task } from '../core/schemas/task.js';
@@ -80,14 +81,15 @@ export async function readDetails(session: Session, id: string): Promise<TaskDet
 }
 
 /** The task as it was submitted, from the first event of its history. Null if that was not a valid task. */
-export async function readInput({ client, pool }: Session, id: string): Promise<Task | null> {
+export async function readInput({ client, pool, cipher }: Session, id: string): Promise<Task | null> {
   const { history } = await client.workflowService.getWorkflowExecutionHistory({
     namespace: client.options.namespace,
     execution: { workflowId: taskWorkflowId(pool, id) },
     maximumPageSize: 1,
   });
   const payload = history?.events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads?.[0];
-  return (payload && parseTask(defaultPayloadConverter.fromPayload(payload)).value) ?? null;
+  const [plain] = await cipher.decode(payload ? [payload] : []);
+  return (plain && parseTask(withoutSignature(defaultPayloadConverter.fromPayload(plain)).content).value) ?? null;
 }
 
 async function recall(session: Session, id: string): Promise<TaskView> {

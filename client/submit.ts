@@ -44,6 +44,7 @@ export class Submitter {
   async submit(drafts: readonly Draft[], onProgress?: Progress): Promise<Submitted[]> {
     const { localPolicy } = this.session;
     const tasks = checkDrafts(drafts, (await this.session.policy())?.policy ?? localPolicy, localPolicy);
+    await this.session.signIfAllowed({ action: 'submit', content: '' });
     await this.refuseUnknownPredecessors(tasks, drafts);
     const counting = (phase: 'checked' | 'submitted'): (() => void) => {
       let done = 0;
@@ -155,15 +156,17 @@ const INVALID_ARGUMENT = 3;
 
 /** Undefined if the id has a workflow already. */
 export async function startTask(
-  { client, pool }: Session,
+  session: Session,
   task: AdmittedTask,
   { revival, orderMs }: { revival?: Revival; orderMs?: number },
 ): Promise<{ runId: string; summary: TaskSummary } | undefined> {
+  const { client, pool } = session;
+  const signature = session.sign({ action: 'submit', id: task.id, content: contentHash(task) });
   const fresh = initialSummary(task.id, task, Date.now());
   const summary = revival ? { ...fresh, status: 'queued' as const, generation: revival.generation } : fresh;
   try {
     const { firstExecutionRunId } = await client.workflow.start('task', {
-      args: revival ? [task, revival] : [task],
+      args: revival ? [task, revival] : [{ ...task, signature }],
       workflowId: taskWorkflowId(pool, task.id),
       // Only a task that the Planner refused fails, and its id is free again.
       workflowIdReusePolicy: revival ? 'ALLOW_DUPLICATE' : 'ALLOW_DUPLICATE_FAILED_ONLY',

@@ -1,12 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { DecisionKind, Gate } from '../core/decision.js';
+import type { Decision, DecisionKind, Gate } from '../core/decision.js';
 import { NotFoundError, RefusedError, YardError } from '../core/errors.js';
 import { taskWorkflowId } from '../core/names.js';
 import type { Chunk } from '../core/protocol.js';
 import type { Budget } from '../core/spend.js';
 import { isFinal, needsPerson } from '../core/status.js';
 import type { TaskSummary } from '../core/view.js';
-import { decide, type Decided, reschedule, type Rescheduled, type RescheduleOptions } from './decide.js';
+import {
+  decide,
+  type Decided,
+  reschedule,
+  type Rescheduled,
+  type RescheduleOptions,
+  signedDecision,
+} from './decide.js';
 import { lookUp } from './lookup.js';
 import type { Session } from './session.js';
 import { readDetails, readSummary, type TaskDetails, workflowOf } from './show.js';
@@ -36,7 +43,7 @@ export interface LogPiece {
 
 const FOLLOW_INTERVAL_MS = 1000;
 
-/** One task. It holds no state of its own, so any number of handles, in any process, can stand for the same task. */
+/** One task, or one change. It holds no state of its own, so any number of handles, in any process, can stand for the same task. */
 export class TaskHandle {
   // Truly private, so that printing a handle does not print the connection and its credentials.
   readonly #session: Session;
@@ -63,11 +70,19 @@ export class TaskHandle {
     return this.show();
   }
 
+  /** Returns once the condition holds for its summary. */
+  async waitUntil(
+    holds: (task: TaskSummary) => boolean,
+    options: Omit<WaitOptions, 'until'> = {},
+  ): Promise<TaskDetails> {
+    await waitFor(this.#session, [this.id], holds, options);
+    return this.show();
+  }
+
   /** Returns the open gate, which is an approval or an escalation. It throws if the task ends without one. */
   async waitForGate(options: Omit<WaitOptions, 'until'> = {}): Promise<Gate> {
     for (;;) {
-      await waitFor(this.#session, [this.id], ({ gate, status }) => gate !== null || isFinal(status), options);
-      const { gate, status } = await this.show();
+      const { gate, status } = await this.waitUntil((task) => task.gate !== null || isFinal(task.status), options);
       if (gate) return gate;
       if (isFinal(status))
         throw new RefusedError('task_ended', `Task ${this.id} ended as ${status}, with no gate open.`);
@@ -76,12 +91,17 @@ export class TaskHandle {
 
   /** Returns the task once it has ended, however it ended: look at `status`, then at `result` or `error`. */
   async result(options: Omit<WaitOptions, 'until'> = {}): Promise<TaskDetails> {
-    await waitFor(this.#session, [this.id], ({ status }) => isFinal(status), options);
-    return this.show();
+    return this.waitUntil(({ status }) => isFinal(status), options);
   }
 
   approve(options: DecisionOptions & { digest: string }): Promise<Decided> {
     return this.decide('approve', options);
+  }
+
+  /** The message for the signal of that name, signed if there is a key, for the Web UI. Nothing is sent. */
+  async signed(kind: DecisionKind, options: DecisionOptions): Promise<Omit<Decision, 'kind'> & { task: string }> {
+    const { kind: _, ...message } = signedDecision(this.#session, await this.summary(), kind, options);
+    return { task: this.id, ...message };
   }
 
   reject(options: DecisionOptions = {}): Promise<Decided> {

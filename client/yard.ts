@@ -1,27 +1,24 @@
-import {
-  QueryNotRegisteredError,
-  type WorkflowHandle,
-  WorkflowNotFoundError,
-  WorkflowUpdateFailedError,
-} from '@temporalio/client';
+import { QueryNotRegisteredError, type WorkflowHandle, WorkflowNotFoundError } from '@temporalio/client';
 import { mapConcurrently } from '../core/concurrency.js';
 import type { Gate } from '../core/decision.js';
-import { InputError, RefusedError, rootMessageOf } from '../core/errors.js';
+import { InputError } from '../core/errors.js';
 import { entryOf } from '../core/json.js';
 import { orchestratorId } from '../core/names.js';
 import { diffPolicies, type PolicyChange } from '../core/policy-diff.js';
 import type { Fleet } from '../core/pool/fleet.js';
 import type { Order } from '../core/pool/reducer.js';
-import { type PolicyProposal, QUERY, SIGNAL, UPDATE } from '../core/protocol.js';
+import { QUERY, SIGNAL } from '../core/protocol.js';
 import { describeFault, name, parseWith } from '../core/schemas/common.js';
-import type { VersionedPolicy } from '../core/schemas/policy.js';
+import type { InForce } from '../core/schemas/policy.js';
 import type { Task } from '../core/schemas/task.js';
 import type { TaskSummary } from '../core/view.js';
 import { findConfig, loadConfig } from './config.js';
 import { findEndpoint } from './endpoint.js';
+import { findSigner } from './keys.js';
 import { type ListOptions, listTasks, type TaskPage } from './list.js';
+import { Policies } from './policies.js';
 import { Schedules } from './schedules.js';
-import { currentUser, Session } from './session.js';
+import { currentUser, Session, stamp } from './session.js';
 import type { TaskDetails } from './show.js';
 import { type Progress, type Submitted, Submitter } from './submit.js';
 import { TaskHandle } from './task-handle.js';
@@ -35,11 +32,8 @@ export interface ConnectOptions {
   /** A Temporal frontend, as `host:port`. */
   address?: string;
   namespace?: string;
-}
-
-export interface PolicyApplied {
-  version: number;
-  changes: PolicyChange[];
+  /** The file of the private key that signs. By default `YARDMASTER_KEY`, or the user's own if there is one. */
+  key?: string;
 }
 
 export async function connect(options: ConnectOptions = {}): Promise<Yard> {
@@ -48,17 +42,20 @@ export async function connect(options: ConnectOptions = {}): Promise<Yard> {
   const pool = parseWith(name, options.pool ?? config?.pool);
   if (pool.faults) throw new InputError('invalid_pool', `pool: ${pool.faults.map(describeFault).join('; ')}`);
   const endpoint = findEndpoint(config?.server ?? { port: 7233, uiPort: 8233 }, options);
-  return new Yard(await Session.open(endpoint, pool.value, pool.value === config?.pool ? config.policy : undefined));
+  const settings = pool.value === config?.pool ? config : { pool: pool.value, encryption: config?.encryption };
+  return new Yard(await Session.open(endpoint, settings, { signer: findSigner(options.key) }));
 }
 
 /** One pool. Get it from `connect`, and `close` it when done. */
 export class Yard {
   readonly schedules: Schedules;
+  readonly policies: Policies;
   readonly #session: Session;
   readonly #submitter: Submitter;
 
   constructor(session: Session) {
     this.schedules = new Schedules(session);
+    this.policies = new Policies(session);
     this.#session = session;
     this.#submitter = new Submitter(session);
   }
@@ -102,16 +99,17 @@ export class Yard {
     return this.#session.guard(listTasks(this.#session, options));
   }
 
-  /** The tasks that wait at a gate for approval: the riskiest first, and of equal ones the oldest. */
+  /** The tasks and changes that wait at a gate for approval: the riskiest first, and of equal ones the oldest. */
   async gates({ labels }: Pick<ListOptions, 'labels'> = {}): Promise<(TaskSummary & { gate: Gate })[]> {
-    const tasks = await this.listAll({ status: 'awaiting-approval', labels });
+    const lists = [false, true].map((changes) => this.listAll({ status: 'awaiting-approval', labels, changes }));
+    const tasks = (await Promise.all(lists)).flat();
     const open = tasks.flatMap(({ gate, ...task }) => (gate ? [{ ...task, gate }] : []));
     const rank = ({ risk }: Gate): number => ['high', 'medium', 'low'].indexOf(risk);
     return open.toSorted((a, b) => rank(a.gate) - rank(b.gate) || a.gate.openedAt.localeCompare(b.gate.openedAt));
   }
 
   /** Every page of `list`. */
-  async listAll(options: Pick<ListOptions, 'status' | 'labels'> = {}): Promise<TaskSummary[]> {
+  async listAll(options: Pick<ListOptions, 'status' | 'labels' | 'changes'> = {}): Promise<TaskSummary[]> {
     const found = new Map<string, TaskSummary>();
     let cursor: string | undefined;
     do {
@@ -137,43 +135,14 @@ export class Yard {
   }
 
   /** The policy in force. */
-  async policy(): Promise<VersionedPolicy> {
-    const policy = await this.#session.guard(this.#session.policy());
-    if (!policy) throw this.#session.noWorker();
-    return policy;
+  policy(): Promise<InForce> {
+    return this.policies.current();
   }
 
   /** How the configuration's governed keys differ from the policy in force. */
   async drift(): Promise<PolicyChange[]> {
     const { localPolicy } = this.#session;
     return localPolicy ? diffPolicies((await this.policy()).policy, localPolicy) : [];
-  }
-
-  /** Makes the configuration's governed keys the next version of the policy. Running attempts are not disturbed. */
-  async applyPolicy({
-    reason = 'No reason given.',
-    by = currentUser(),
-  }: { reason?: string; by?: string } = {}): Promise<PolicyApplied> {
-    const policy = this.#session.localPolicy;
-    if (!policy)
-      throw new InputError('no_config', 'A policy comes from a configuration, and this connection has none.');
-    const current = await this.policy();
-    const changes = diffPolicies(current.policy, policy);
-    if (changes.length === 0) return { version: current.version, changes };
-
-    const args: [PolicyProposal] = [{ policy, replaces: current.version, by, reason }];
-    const version = await this.reach((orchestrator) =>
-      this.#session.askWorker(
-        () => orchestrator.executeUpdate<number, [PolicyProposal]>(UPDATE.applyPolicy, { args }),
-        15_000,
-      ),
-    ).catch((error: unknown) => {
-      throw error instanceof WorkflowUpdateFailedError
-        ? new RefusedError('policy_refused', rootMessageOf(error))
-        : error;
-    });
-    if (version === undefined) throw this.#session.noWorker();
-    return { version, changes };
   }
 
   /** Nothing more starts until `resume`. What is running goes on. */
@@ -208,7 +177,9 @@ export class Yard {
         `The pool has no agent "${agent}". It has: ${Object.keys(agents).join(', ')}.`,
       );
     }
-    const order: Order = { action, agent, by: currentUser() };
+    const statement = { action: 'order', order: action, subject: agent, stamp: stamp() } as const;
+    const signature = await this.#session.signIfAllowed(statement);
+    const order: Order = { action, agent, by: currentUser(), stamp: statement.stamp, signature };
     await this.reach((orchestrator) => orchestrator.signal(SIGNAL.order, order));
   }
 

@@ -97,7 +97,7 @@ export interface Stint extends Progress {
 }
 
 /** The second argument of a task workflow: for the next generation of a dead letter, or for a consultation. */
-export interface Revival extends Pick<Decision, 'by' | 'note' | 'agent' | 'budget'> {
+export interface Revival extends Pick<Decision, 'by' | 'note' | 'agent' | 'budget' | 'signature'> {
   generation: number;
   reading?: Reading;
 }

@@ -15,6 +15,8 @@ export interface Attempt {
   /** Names the attempt's log, worktree and ref. Unlike `number`, it stays unique when a workflow is reset. */
   key: string;
   agent: string;
+  /** What was run for it, with secrets masked: `setup`, and the agent's program or request. */
+  commands?: string[];
   outcome: Outcome;
   error: Problem | null;
   startedAt: string;

@@ -1,6 +1,7 @@
 import { durationFault } from './duration.js';
 import type { Problem } from './errors.js';
 import { isRecord } from './json.js';
+import { isSignature, type Signature } from './signature.js';
 import type { Budget } from './spend.js';
 import { clip } from './text.js';
 
@@ -19,6 +20,10 @@ export interface Gate {
   openedAt: string;
   /** Gates that share a cause raise one alert between them. */
   cause?: string;
+  /** Of a change: `policy` or `traffic/NAME`. */
+  target?: string;
+  /** Who has approved so far, where it takes more than one person. */
+  approvals?: string[];
 }
 
 export interface Decision {
@@ -32,15 +37,28 @@ export interface Decision {
   agent?: string;
   /** With `retry`: new caps for the task. */
   budget?: Budget;
+  signature?: Signature;
 }
 
-export const ANSWERS: Record<Gate['kind'], readonly DecisionKind[]> = {
+const ANSWERS: Record<Gate['kind'], readonly DecisionKind[]> = {
   approval: ['approve', 'reject', 'rework'],
   escalation: ['retry', 'rework', 'reject'],
 };
 
+/** No agent made a change, so none can rework it. */
+export function answersTo({ kind, target }: Pick<Gate, 'kind' | 'target'>): DecisionKind[] {
+  return ANSWERS[kind].filter((answer) => answer !== 'rework' || target === undefined);
+}
+
 export const MAX_NOTE_LENGTH = 8000;
 export const DECISION_EXAMPLE = '{ "digest": "d…", "by": "your name", "note": "…" }';
+
+/** The answer of the `decide` update. */
+export interface Accepted {
+  accepted: true;
+  /** How many more people have to approve. */
+  awaited: number;
+}
 
 export type Checked = { decision: Decision } | { refusal: Problem };
 
@@ -66,6 +84,9 @@ export function readDecision(kind: unknown, message: unknown): Checked {
   if (known === 'rework' && !note?.trim()) return malformed('Rework needs a "note" that says what to change.');
   const decision: Decision = { kind: known, digest: clip(digest, 64), by: by || 'unknown', note: note || undefined };
   if (isOptionalText(message.requestId, 64)) decision.requestId = message.requestId;
+  if (isSignature(message.signature))
+    decision.signature = { key: message.signature.key, value: message.signature.value };
+  else if (message.signature) return malformed('"signature" must be as yardmaster approve --print gives it.');
   if (known !== 'retry') return { decision };
 
   if (!isOptionalText(agent, 64)) return malformed('"agent" must be the name of an agent.');
@@ -88,8 +109,8 @@ export function gateRefusal(decision: Decision, open: Gate | null, past: readonl
       : 'is not that of the open gate';
     return { code: 'stale_digest', message: `Digest ${decision.digest} ${why}. Look at the task again.` };
   }
-  if (!ANSWERS[open.kind].includes(decision.kind)) {
-    const message = `An ${open.kind} takes ${ANSWERS[open.kind].join(', ')}; it does not take ${decision.kind}.`;
+  if (!answersTo(open).includes(decision.kind)) {
+    const message = `This ${open.kind} takes ${answersTo(open).join(', ')}; it does not take ${decision.kind}.`;
     return { code: 'wrong_decision', message };
   }
   return undefined;

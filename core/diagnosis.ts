@@ -59,6 +59,8 @@ const REMEDIES: Record<string, Remedy> = {
     `To overrule the objection: yardmaster retry ${task}. To heed it: yardmaster reject ${task}`,
   github_refused: (task) =>
     `Run yardmaster doctor and mend the token, then: yardmaster retry ${task}. The approval still holds.`,
+  merged_earlier: (task) =>
+    `To propose this round too: yardmaster retry ${task}. If the merged one will do: yardmaster reject ${task}`,
   checks_failed: sharpen,
   ci_failed: sharpen,
   agent_review: sharpen,

@@ -44,3 +44,10 @@ export function numberAt(value: unknown, ...path: string[]): number | undefined 
   const found = field(value, ...path);
   return typeof found === 'number' && found >= 0 && found < 1e12 ? found : undefined;
 }
+
+/** A signed message and its signature, apart. */
+export function withoutSignature(input: unknown): { content: unknown; signature: unknown } {
+  if (!isRecord(input)) return { content: input, signature: undefined };
+  const { signature, ...content } = input;
+  return { content, signature };
+}

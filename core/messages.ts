@@ -6,6 +6,7 @@ import type { Attempt } from './attempt.js';
 import { LONGEST_MS } from './duration.js';
 import { isRecord } from './json.js';
 import { TASK_ID } from './names.js';
+import { type Alert, CHANGE_ALERTS } from './pool/alerts.js';
 import { type Claim, type Grant, PRIORITIES, type Release, STRATEGY_NAMES } from './ticket.js';
 import type { Order } from './pool/reducer.js';
 import type { OpenGate } from './pool/state.js';
@@ -69,6 +70,7 @@ const claim = shape({
       only: optional(word),
       avoid: optional(listOf(word)),
       never: optional(listOf(word)),
+      trial: optional(oneOf(true)),
     }),
   }),
 });
@@ -94,6 +96,7 @@ const gate = shape({
   risk: word,
   openedAt: word,
   cause: key,
+  target: key,
 });
 
 /** Fields that a later release adds are let through, within the size that every such signal has to keep to. */
@@ -115,10 +118,13 @@ export const isRelease = (value: unknown): value is Release =>
 export const isGateNotice = (value: unknown): value is GateNotice =>
   small(shape({ task: taskId, gate: nullable(gate) }))(value);
 
+export const isAlertNotice = (value: unknown): value is Omit<Alert, 'at'> =>
+  small(shape({ id: text(200), kind: oneOf(...CHANGE_ALERTS), message: text(1000), task: optional(taskId) }))(value);
+
 export const isFarewell = (value: unknown): value is { worker: string } => shape({ worker: text(300) })(value);
 
 export const isOrder = (value: unknown): value is Order =>
-  shape({ action: oneOf('pause', 'resume', 'drain', 'rebuild'), agent: optional(word), by: text(200) })(value) &&
+  small(shape({ action: oneOf('pause', 'resume', 'drain', 'rebuild'), agent: optional(word), by: text(200) }))(value) &&
   isRecord(value) &&
   (value.action !== 'drain' || value.agent !== undefined);
 

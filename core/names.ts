@@ -8,21 +8,27 @@ export const agentQueue = (pool: string, agent: string): string => `yardmaster.$
 export const repoQueue = (pool: string, repo: string): string => `yardmaster.${pool}.repo.${repo}`;
 
 export const orchestratorId = (pool: string): string => `${pool}/orchestrator`;
-export const taskWorkflowId = (pool: string, task: string): string => `${pool}/task/${task}`;
+
+/** No task may have an id of this form, so an id says which of the two it names. */
+export const isChangeId = (id: string): boolean => /^change-[0-9a-f]{10}$/.test(id);
+/** What the ledger files the trail of a task or a change under. */
+export const subjectOf = (id: string): string => `${isChangeId(id) ? 'change' : 'task'}/${id}`;
+export const taskWorkflowId = (pool: string, id: string): string => `${pool}/${subjectOf(id)}`;
 
 /** Temporal's replayer and debugger run a history on a queue of their own, so there the workflow id has to tell. */
 export function poolOf({ taskQueue, workflowId }: { taskQueue: string; workflowId: string }): string {
   return /^yardmaster\.([^.]+)/.exec(taskQueue)?.[1] ?? workflowId.split('/')[0] ?? '';
 }
 
-/** Undefined if the workflow id is not of the form `POOL/task/ID`. */
+/** Undefined if the workflow id is not of the form `POOL/task/ID` or `POOL/change/ID`. */
 export function taskOfWorkflowId(pool: string, workflowId: string): string | undefined {
-  const prefix = taskWorkflowId(pool, '');
-  return workflowId.startsWith(prefix) ? workflowId.slice(prefix.length) : undefined;
+  const id = workflowId.split('/').slice(2).join('/');
+  return taskWorkflowId(pool, id) === workflowId ? id : undefined;
 }
 
-/** The visibility query that finds a pool's tasks. */
-export const tasksQuery = (pool: string): string => `WorkflowType = 'task' AND TaskQueue = '${controlQueue(pool)}'`;
+/** The visibility query that finds a pool's tasks, or its changes. */
+export const tasksQuery = (pool: string, type: 'task' | 'change' = 'task'): string =>
+  `WorkflowType = '${type}' AND TaskQueue = '${controlQueue(pool)}'`;
 
 export const TASK_ID = /^[A-Za-z0-9._:-]{1,128}$/;
 

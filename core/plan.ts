@@ -21,6 +21,7 @@ export interface Plan {
   budget: Budget;
   reworkRounds: number;
   escalation: Policy['escalation'];
+  gates: Policy['gates'];
   heartbeatTimeout: Duration;
   /** What counts as success, in words for the agent. */
   criteria: string[];
@@ -79,6 +80,7 @@ export function planFor(task: Task, { version, policy }: VersionedPolicy, submit
     },
     reworkRounds: repo?.reworkRounds ?? JOB_REWORK_ROUNDS,
     escalation: policy.escalation,
+    gates: policy.gates,
     heartbeatTimeout: policy.limits.heartbeatTimeout,
     criteria: [...(type?.criteria ?? []), ...(repo?.checks ?? []).map(criterionOf)],
     context: type?.context ?? null,

@@ -9,7 +9,16 @@ export interface PolicyChange {
 }
 
 export function diffPolicies(from: Policy, to: Policy): PolicyChange[] {
-  return diff(from, to, []);
+  return diff(from, withRevocations(to, from), []);
+}
+
+/** A key stays revoked although the file, or an older version, does not say so. */
+export function withRevocations(policy: Policy, { access }: Policy): Policy {
+  if (!policy.access || !access) return policy;
+  return {
+    ...policy,
+    access: { ...policy.access, revoked: [...new Set([...access.revoked, ...policy.access.revoked])] },
+  };
 }
 
 function diff(from: unknown, to: unknown, path: string[]): PolicyChange[] {

@@ -1,6 +1,6 @@
 /** The names and shapes by which clients, workers and workflows talk to each other through Temporal. */
 import type { Work } from './evidence.js';
-import type { VersionedPolicy } from './schemas/policy.js';
+import type { InForce, VersionedPolicy } from './schemas/policy.js';
 import type { TaskView } from './view.js';
 
 /** Besides these, each kind of decision is a signal of its own name. */
@@ -16,27 +16,34 @@ export const SIGNAL = {
   preempt: 'preempt',
   recall: 'recall',
   nudge: 'nudge',
+  alert: 'alert',
   reschedule: 'reschedule',
 } as const;
 
-export const UPDATE = { decide: 'decide', reschedule: 'reschedule', applyPolicy: 'applyPolicy' } as const;
+export const UPDATE = { decide: 'decide', reschedule: 'reschedule' } as const;
 
 export const QUERY = { status: 'status', claim: 'claim', fleet: 'fleet', place: 'place' } as const;
 
 /** The orchestrator's memo. Clients read the policy in force from it, with no need of a worker. */
-export interface PoolMemo extends VersionedPolicy {
+export interface PoolMemo extends InForce {
   format: 1;
 }
+
+/** The encoding of a payload that the codec has encrypted. */
+export const ENCRYPTED = 'binary/encrypted';
 
 /** Both kinds of memo live under this key. */
 export const MEMO_KEY = 'yardmaster';
 
-export interface PolicyProposal {
-  policy: unknown;
-  /** The version that the proposer compared with. If another has come since, the proposal is refused. */
-  replaces: number;
-  by: string;
+/** One version of the policy, as the ledger has it. */
+export interface PolicyVersion extends VersionedPolicy {
+  at: string;
+  author: string;
   reason: string;
+  /** The percentage of tasks that it was for. */
+  share: number;
+  /** The change that made it. Empty for the first. */
+  change: string;
 }
 
 export interface LogRequest {
@@ -75,7 +82,8 @@ export type Lookup =
   | ({ kind: 'log'; agent: string } & LogRequest)
   | ({ kind: 'diff' } & DiffRequest)
   | { kind: 'agent'; agent: string }
-  | { kind: 'repo'; repo: string };
+  | { kind: 'repo'; repo: string }
+  | { kind: 'policies'; before?: number };
 
 export interface LookupAnswers {
   task: TaskView | null;
@@ -84,4 +92,6 @@ export interface LookupAnswers {
   /** The worker that serves it. */
   agent: string;
   repo: RepoKeeper;
+  /** A page of versions, the newest first. */
+  policies: PolicyVersion[];
 }

@@ -11,24 +11,36 @@ export const TASK_STATUSES = [
   'cancelled',
   'expired',
   'dead-lettered',
+  'rolled-back',
 ] as const;
 
 export type TaskStatus = (typeof TASK_STATUSES)[number];
 
-export type Stage = 'plan' | 'implement' | 'test' | 'review' | 'gate' | 'deliver' | 'done';
+export type Stage = 'plan' | 'implement' | 'test' | 'review' | 'gate' | 'deliver' | 'apply' | 'watch' | 'undo' | 'done';
 
-/** Every move that a task can make. A task is `queued` from the moment Temporal accepts it. */
+/** Every move that a task or a change can make. Either is `queued` from the moment Temporal accepts it. */
 export const NEXT_STATUS: Record<TaskStatus, readonly TaskStatus[]> = {
   scheduled: ['queued', 'running', 'escalated', 'expired', 'cancelled'],
   queued: ['scheduled', 'running', 'escalated', 'rejected', 'expired', 'cancelled'],
-  running: ['scheduled', 'queued', 'awaiting-approval', 'escalated', 'succeeded', 'rejected', 'expired', 'cancelled'],
-  'awaiting-approval': ['running', 'rejected', 'cancelled'],
+  running: [
+    'scheduled',
+    'queued',
+    'awaiting-approval',
+    'escalated',
+    'succeeded',
+    'rejected',
+    'expired',
+    'cancelled',
+    'rolled-back',
+  ],
+  'awaiting-approval': ['running', 'rejected', 'expired', 'cancelled'],
   escalated: ['running', 'rejected', 'dead-lettered', 'cancelled'],
   succeeded: [],
   rejected: [],
   cancelled: [],
   expired: [],
   'dead-lettered': [],
+  'rolled-back': [],
 };
 
 export function isFinal(status: TaskStatus): boolean {

@@ -20,6 +20,8 @@ export interface Needs {
   avoid?: string[];
   /** Agents that may not have it at all: those whose work it is to review. */
   never?: string[];
+  /** It is routed by the policy that is on trial, for as long as one is. */
+  trial?: true;
 }
 
 /** Names one request for a slot. */

@@ -1,5 +1,6 @@
 import type { Attempt } from './attempt.js';
 import type { AuditEntry } from './audit.js';
+import { type ChangeDetails, targetOf } from './change.js';
 import type { Gate } from './decision.js';
 import { isoTime } from './duration.js';
 import type { Problem } from './errors.js';
@@ -8,6 +9,7 @@ import { isRecord, type Json } from './json.js';
 import { SEARCH_ATTRIBUTES } from './names.js';
 import { type Plan, startAtMsOf } from './plan.js';
 import { MEMO_KEY } from './protocol.js';
+import type { Proposal } from './schemas/change.js';
 import type { Task } from './schemas/task.js';
 import { NO_SPEND, type Spend } from './spend.js';
 import { isFinal, type Stage, type TaskStatus } from './status.js';
@@ -34,6 +36,8 @@ export interface TaskSummary {
   pullRequest: PullRequest | null;
   error: Problem | null;
   spend: Spend;
+  /** Whose key signed the submission. Null without `access`. */
+  submittedBy: string | null;
   submittedAt: string;
   scheduledAt: string | null;
   updatedAt: string;
@@ -44,6 +48,10 @@ export interface PullRequest {
   url: string;
   /** The commit that Yardmaster last pushed to it. */
   head: string;
+  /** The work in that commit. */
+  work: Work;
+  /** The last of its requests for changes that have gone to an agent. */
+  answered: number[];
 }
 
 /** The Researcher's account of a failure. */
@@ -76,6 +84,8 @@ export interface TaskView extends TaskSummary {
   diagnosis: Diagnosis | null;
   refusals: Refusal[];
   audit: AuditEntry[];
+  /** Only a change has this. It has no `task`, `plan` or `attempts`. */
+  change?: ChangeDetails;
 }
 
 export interface TaskMemo {
@@ -117,6 +127,7 @@ export function initialSummary(id: string, task: Task | null, submittedAtMs: num
     pullRequest: null,
     error: null,
     spend: NO_SPEND,
+    submittedBy: null,
     submittedAt: isoTime(submittedAtMs),
     scheduledAt: startAtMs === undefined ? null : isoTime(startAtMs),
     updatedAt: isoTime(submittedAtMs),
@@ -150,6 +161,7 @@ export function summaryOf(view: TaskView): TaskSummary {
     diagnosis,
     refusals,
     audit,
+    change,
     ...summary
   } = view;
   return {
@@ -177,4 +189,11 @@ export function attributesOf({ status, agent, type, labels }: TaskSummary): Attr
   if (type !== null) attributes.push({ key: SEARCH_ATTRIBUTES.type, value: type });
   if (labels.length > 0) attributes.push({ key: SEARCH_ATTRIBUTES.labels, value: labels });
   return attributes;
+}
+
+/** A change is listed as a task is, with its target as its label. */
+export function changeSummary(id: string, proposal: Proposal, submittedAtMs: number): TaskSummary {
+  const target = targetOf(proposal);
+  const title = `${target}: ${proposal.reason}`;
+  return initialSummary(id, { title, type: proposal.target, labels: [target] }, submittedAtMs);
 }

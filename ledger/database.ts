@@ -1,31 +1,72 @@
 import { mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { Kysely, Migrator, SqliteDialect } from 'kysely';
+import { type Dialect, Kysely, Migrator, PostgresDialect, sql, SqliteDialect } from 'kysely';
 import Database from 'libsql';
-import { messageOf, YardError } from '../core/errors.js';
+import { messageOf, systemCodeOf, YardError } from '../core/errors.js';
+import type { Signer } from '../core/signing.js';
 import { MIGRATIONS, type Tables } from './schema.js';
+
+/** Encrypts the columns that hold people's and agents' words. Without keys, both leave the text as it is. */
+export interface Sealer {
+  seal(text: string): string;
+  unseal(text: string): string;
+}
 
 /** One pool's part of the permanent record. */
 export interface Ledger {
   db: Kysely<Tables>;
+  dialect: 'sqlite' | 'postgres';
   pool: string;
+  signer: Signer;
+  sealer: Sealer;
 }
 
-/** The driver blocks the whole process while it waits for a lock, so it waits briefly and the caller retries. */
+export type Location = { file: string; sync: 'full' | 'normal'; patient?: boolean } | { url: string };
+
+/** The driver blocks the whole process while it waits for a lock, so a worker waits briefly and the caller retries. */
 const BUSY_TIMEOUT_MS = 50;
 
-export async function openLedger(file: string, pool: string, sync: 'full' | 'normal'): Promise<Ledger> {
+export async function openLedger(
+  location: Location,
+  parts: Pick<Ledger, 'pool' | 'signer' | 'sealer'>,
+): Promise<Ledger> {
+  let db: Kysely<Tables> | undefined;
   try {
-    mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-    const database = new Database(file);
-    database.exec(`PRAGMA busy_timeout = 5000; PRAGMA journal_mode = WAL; PRAGMA synchronous = ${sync}`);
-    const db = new Kysely<Tables>({ dialect: new SqliteDialect({ database }) });
+    const isFile = 'file' in location;
+    db = new Kysely<Tables>({ dialect: isFile ? sqlite(location.file, location.sync) : await postgres(location.url) });
     await migrate(db);
-    database.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}`);
-    return { db, pool };
+    if (isFile && !location.patient) await sql.raw(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}`).execute(db);
+    return { ...parts, db, dialect: isFile ? 'sqlite' : 'postgres' };
   } catch (error) {
-    throw new YardError('ledger_unreadable', `Cannot open the ledger ${file}: ${messageOf(error)}`, { cause: error });
+    await db?.destroy();
+    const where = 'file' in location ? location.file : 'in PostgreSQL';
+    throw new YardError(
+      'ledger_unreadable',
+      `Cannot open the ledger ${where}: ${messageOf(error) || systemCodeOf(error)}`,
+      { cause: error },
+    );
   }
+}
+
+function sqlite(file: string, sync: string): Dialect {
+  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+  const database = new Database(file);
+  database.exec(`PRAGMA busy_timeout = 5000; PRAGMA journal_mode = WAL; PRAGMA synchronous = ${sync}`);
+  return new SqliteDialect({ database });
+}
+
+async function postgres(connectionString: string): Promise<Dialect> {
+  const { Pool } = await import('pg');
+  // A worker that freezes inside a transaction must not keep the others from writing.
+  const pool = new Pool({
+    connectionString,
+    max: 8,
+    connectionTimeoutMillis: 10_000,
+    idle_in_transaction_session_timeout: 10_000,
+  });
+  // A connection that breaks is replaced. Unheard, its error would end the process.
+  pool.on('error', () => undefined).on('connect', (client) => client.on('error', () => undefined));
+  return new PostgresDialect({ pool });
 }
 
 async function migrate(db: Kysely<Tables>): Promise<void> {
@@ -35,6 +76,16 @@ async function migrate(db: Kysely<Tables>): Promise<void> {
   throw fromNewerRelease ? new Error('a newer Yardmaster wrote it. Upgrade this one.') : error;
 }
 
-export function inTransaction<T>({ db, pool }: Ledger, work: (ledger: Ledger) => Promise<T>): Promise<T> {
-  return db.transaction().execute((transaction) => work({ db: transaction, pool }));
+/** A pool's transactions run one at a time, in whichever process they are, so each can read and then write. */
+export function inTransaction<T>(ledger: Ledger, work: (ledger: Ledger) => Promise<T>): Promise<T> {
+  if (ledger.db.isTransaction) return work(ledger);
+  return ledger.db.transaction().execute(async (db) => {
+    if (ledger.dialect === 'postgres') await sql`select pg_advisory_xact_lock(hashtext(${ledger.pool}))`.execute(db);
+    // A write that changes nothing still takes SQLite's lock.
+    else await sql`delete from turns where 0`.execute(db);
+    return work({ ...ledger, db });
+  });
 }
+
+/** PostgreSQL refuses a NUL, SQLite ends a text at it, and both mend lone surrogates. */
+export const storable = (text: string): string => text.replace(/[\0\p{Cs}]/gu, '\ufffd');

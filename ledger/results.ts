@@ -7,8 +7,8 @@ export interface CachedResult {
   result: Json;
 }
 
-export async function saveResult({ db, pool }: Ledger, input: string, cached: CachedResult): Promise<void> {
-  const row = { ...cached, result: JSON.stringify(cached.result) };
+export async function saveResult({ db, pool, sealer }: Ledger, input: string, cached: CachedResult): Promise<void> {
+  const row = { ...cached, result: sealer.seal(JSON.stringify(cached.result)) };
   await db
     .insertInto('results')
     .values({ pool, input, ...row })
@@ -16,11 +16,11 @@ export async function saveResult({ db, pool }: Ledger, input: string, cached: Ca
     .execute();
 }
 
-export async function readResult({ db, pool }: Ledger, input: string): Promise<CachedResult | null> {
+export async function readResult({ db, pool, sealer }: Ledger, input: string): Promise<CachedResult | null> {
   const query = db
     .selectFrom('results')
     .select(['task', 'at', 'result'])
     .where((eb) => eb.and({ pool, input }));
   const row = await query.executeTakeFirst();
-  return row ? { task: row.task, at: row.at, result: JSON.parse(row.result) } : null;
+  return row ? { task: row.task, at: row.at, result: JSON.parse(sealer.unseal(row.result)) } : null;
 }

@@ -1,10 +1,11 @@
-import type { CreateTableBuilder, Generated, Kysely, Migration } from 'kysely';
+import type { CreateTableBuilder, Kysely, Migration } from 'kysely';
 
 export interface Tables {
   /** Append-only. Each `chain` is one workflow run, or one epoch of an orchestrator. */
   entries: {
-    id: Generated<number>;
     pool: string;
+    /** From 1, through all of the pool's chains. */
+    position: number;
     subject: string;
     chain: string;
     seq: number;
@@ -16,10 +17,23 @@ export interface Tables {
     previous_hash: string;
     hash: string;
   };
-  /** One row for each task id ever used, with the last view of the task. */
+  /** The last entry of each chain, signed. */
+  heads: { pool: string; chain: string; seq: number; hash: string; key: string; signature: string };
+  /** Signed orders that have been carried out, and by which activity. */
+  nonces: { pool: string; nonce: string; claimant: string };
+  /** One row for each id of a task or a change ever used, with its last view. */
   tasks: { pool: string; id: string; content_hash: string; claimant: string; generation: number; view: string };
   /** Append-only. */
-  policies: { pool: string; version: number; at: string; author: string; reason: string; policy: string };
+  policies: {
+    pool: string;
+    version: number;
+    at: string;
+    author: string;
+    reason: string;
+    policy: string;
+    share: number;
+    change: string;
+  };
   standing: { pool: string; standing: string };
   /** The latest result for each input, of types that reuse them. */
   results: { pool: string; input: string; task: string; at: string; result: string };
@@ -30,6 +44,20 @@ export interface Tables {
   /** Which notifier has taken which alert. */
   notified: { pool: string; alert: string; notifier: string };
 }
+
+/** The columns that, with `pool`, identify a row of each table. */
+export const KEYS: { [Name in keyof Tables]: (keyof Tables[Name] & string)[] } = {
+  entries: ['position'],
+  heads: ['chain'],
+  nonces: ['nonce'],
+  tasks: ['id'],
+  policies: ['version'],
+  standing: [],
+  results: ['input'],
+  dependencies: ['predecessor', 'task'],
+  turns: ['task'],
+  notified: ['alert', 'notifier'],
+};
 
 function table(db: Kysely<unknown>, name: string, textColumns: string[]): CreateTableBuilder<string, string> {
   let builder: CreateTableBuilder<string, string> = db.schema.createTable(name).ifNotExists();
@@ -46,16 +74,31 @@ export const MIGRATIONS: Record<string, Migration> = {
     async up(db: Kysely<unknown>): Promise<void> {
       const entry = ['pool', 'subject', 'chain', 'at', 'role', 'event', 'message', 'data', 'previous_hash', 'hash'];
       await table(db, 'entries', entry)
-        .addColumn('id', 'integer', (c) => c.primaryKey())
+        .addColumn('position', 'integer', (c) => c.notNull())
+        .addPrimaryKeyConstraint('entries_key', ['pool', 'position'])
         .addColumn('seq', 'integer', (c) => c.notNull())
         .addUniqueConstraint('entries_chain_seq', ['chain', 'seq'])
         .execute();
       await db.schema.createIndex('entries_subject').ifNotExists().on('entries').columns(['pool', 'subject']).execute();
+      await db.schema
+        .createIndex('entries_event')
+        .ifNotExists()
+        .on('entries')
+        .columns(['pool', 'event', 'position'])
+        .execute();
+      await table(db, 'heads', ['pool', 'chain', 'hash', 'key', 'signature'])
+        .addColumn('seq', 'integer', (c) => c.notNull())
+        .addPrimaryKeyConstraint('heads_key', ['pool', 'chain'])
+        .execute();
+      await table(db, 'nonces', ['pool', 'nonce', 'claimant'])
+        .addPrimaryKeyConstraint('nonces_key', ['pool', 'nonce'])
+        .execute();
       await table(db, 'tasks', ['pool', 'id', 'content_hash', 'claimant', 'view'])
         .addColumn('generation', 'integer', (c) => c.notNull())
         .addPrimaryKeyConstraint('tasks_key', ['pool', 'id'])
         .execute();
-      await table(db, 'policies', ['pool', 'at', 'author', 'reason', 'policy'])
+      await table(db, 'policies', ['pool', 'at', 'author', 'reason', 'policy', 'change'])
+        .addColumn('share', 'integer', (c) => c.notNull())
         .addColumn('version', 'integer', (c) => c.notNull())
         .addPrimaryKeyConstraint('policies_key', ['pool', 'version'])
         .execute();

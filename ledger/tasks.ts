@@ -19,10 +19,10 @@ export interface ClaimResult {
 /** An id belongs for ever to the first workflow that claims it. Only a dead-lettered task passes it on. */
 export function claimTask(ledger: Ledger, claim: TaskClaim, first: TaskView): Promise<ClaimResult> {
   const { id, contentHash, claimant, generation } = claim;
-  return inTransaction(ledger, async ({ db, pool }) => {
+  return inTransaction(ledger, async ({ db, pool, sealer }) => {
     const inserted = await db
       .insertInto('tasks')
-      .values({ pool, id, content_hash: contentHash, claimant, generation, view: JSON.stringify(first) })
+      .values({ pool, id, content_hash: contentHash, claimant, generation, view: sealer.seal(JSON.stringify(first)) })
       .onConflict((conflict) => conflict.doNothing())
       .executeTakeFirst();
     if (inserted.numInsertedOrUpdatedRows) return { claimed: true, sameContent: true, view: first };
@@ -32,7 +32,7 @@ export function claimTask(ledger: Ledger, claim: TaskClaim, first: TaskView): Pr
       .selectAll()
       .where((eb) => eb.and({ pool, id }))
       .executeTakeFirstOrThrow();
-    const view: TaskView = JSON.parse(held.view);
+    const view: TaskView = JSON.parse(sealer.unseal(held.view));
     const sameContent = held.content_hash === contentHash;
     const revives = sameContent && view.status === 'dead-lettered' && generation === held.generation + 1;
     if (revives)
@@ -45,19 +45,19 @@ export function claimTask(ledger: Ledger, claim: TaskClaim, first: TaskView): Pr
   });
 }
 
-export async function saveTask({ db, pool }: Ledger, view: TaskView): Promise<void> {
+export async function saveTask({ db, pool, sealer }: Ledger, view: TaskView): Promise<void> {
   await db
     .updateTable('tasks')
-    .set({ view: JSON.stringify(view) })
+    .set({ view: sealer.seal(JSON.stringify(view)) })
     .where((eb) => eb.and({ pool, id: view.id, generation: view.generation }))
     .execute();
 }
 
-export async function readTask({ db, pool }: Ledger, id: string): Promise<TaskView | null> {
+export async function readTask({ db, pool, sealer }: Ledger, id: string): Promise<TaskView | null> {
   const row = await db
     .selectFrom('tasks')
     .select('view')
     .where((eb) => eb.and({ pool, id }))
     .executeTakeFirst();
-  return row ? JSON.parse(row.view) : null;
+  return row ? JSON.parse(sealer.unseal(row.view)) : null;
 }

@@ -10,6 +10,7 @@ const dist = (path) => fileURLToPath(new URL(`../dist/${path}`, import.meta.url)
 const { code } = await bundleWorkflowCode({
   workflowsPath: dist('workflows/index.js'),
   payloadConverterPath: dist('workflows/payload-converter.js'),
+  failureConverterPath: dist('workflows/failure-converter.js'),
   logger: new DefaultLogger('WARN'),
 });
 if (code.includes('node_modules/zod/'))

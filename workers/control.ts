@@ -1,52 +1,70 @@
 /** The control worker: workflows, the roles that need no checkout, and the ledger. */
 import { setMaxListeners } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import type { WorkerOptions } from '@temporalio/worker';
 import type { ControlActivities, NotifyActivities, PoolActivities } from '../activities/index.js';
-import type { Machine } from '../activities/machine.js';
 import { answerReader } from '../activities/roles/answers.js';
+import { createChangeKeeper } from '../activities/roles/change-keeper.js';
 import { createMonitor } from '../activities/roles/monitor.js';
 import { createNotifier } from '../activities/roles/notifier.js';
 import { createPlanner } from '../activities/roles/planner.js';
+import { createPolicyTarget } from '../activities/roles/policy-target.js';
 import { createRecorder } from '../activities/roles/recorder.js';
 import { researcher } from '../activities/roles/researcher.js';
 import { jobReviewer } from '../activities/roles/reviewer.js';
 import { createSequencer } from '../activities/roles/sequencer.js';
 import { createSpecialist } from '../activities/roles/specialist.js';
 import { jobTester } from '../activities/roles/tester.js';
+import { createVerifier } from '../activities/roles/verifier.js';
 import { currentUser, type Session } from '../client/session.js';
+import { WHOLE } from '../core/audit-verify.js';
 import { isoTime } from '../core/duration.js';
+import { YardError } from '../core/errors.js';
 import { controlQueue, orchestratorId, orchestratorQueue, WORKFLOW_TASK_TIMEOUT } from '../core/names.js';
 import { describeChange, diffPolicies } from '../core/policy-diff.js';
 import type { Config } from '../core/schemas/config.js';
-import { type Ledger, openLedger } from '../ledger/database.js';
+import type { Ledger } from '../ledger/database.js';
+import { readHeads } from '../ledger/entries.js';
 import { addPolicy, currentPolicy } from '../ledger/policies.js';
+import { ledgerOf } from './ledger.js';
 
 /**
  * The SDK takes a stack trace of every promise that a workflow makes, and maps it to the source, which costs more than
  * the workflow itself. So workflows have no stack traces, unless YARDMASTER_DEBUG is set.
  */
-function workflowCode(): string {
+function workflowCode(encrypts: boolean): string {
   const code = readFileSync(new URL('../workflow-bundle.js', import.meta.url), 'utf8');
-  return process.env.YARDMASTER_DEBUG
-    ? code
-    : code.replace(/\n(?=\/\/# sourceMappingURL=[^\n]*\n?$)/, '\nError.stackTraceLimit = 0;\n');
+  const settings = [
+    !process.env.YARDMASTER_DEBUG && 'Error.stackTraceLimit = 0;',
+    encrypts && 'globalThis.YARDMASTER_ENCRYPTS = true;',
+  ];
+  // At the end of the bundle's own code, so that the source map still fits.
+  return code.replace(/\n(?=\/\/# sourceMappingURL=[^\n]*\n?$)/, `\n${settings.filter(Boolean).join('')}\n`);
 }
 
 /** The first start seeds version 1 of the policy. Later ones only report how the file differs from it. */
 export async function prepareLedger(config: Config, say: (message: string) => void): Promise<Ledger> {
-  const ledger = await openLedger(join(config.dataDir, 'ledger.db'), config.pool, config.server.sync);
+  const ledger = await ledgerOf(config, { create: true, patient: false });
+  const [head] = await readHeads(ledger, [WHOLE]);
+  if (head && head.signature.key !== ledger.signer.publicKey) {
+    const fix = 'All control workers of a pool need the same one: copy ledger.key from the first, or set ledger.key.';
+    throw new YardError(
+      'wrong_ledger_key',
+      `The ledger is signed by ${head.signature.key}, and this worker has another key. ${fix}`,
+    );
+  }
   const seed = {
     version: 1,
     policy: config.policy,
     at: isoTime(Date.now()),
     author: currentUser(),
     reason: 'The first start.',
+    share: 100,
+    change: '',
   };
-  await addPolicy(ledger, seed);
+  if (!head) await addPolicy(ledger, seed);
   const { version, policy } = await currentPolicy(ledger);
   const drift = diffPolicies(policy, config.policy).map((change) => `  ${describeChange(change)}`);
   if (drift.length > 0) {
@@ -61,12 +79,16 @@ export async function prepareLedger(config: Config, say: (message: string) => vo
   return ledger;
 }
 
-export function controlWorkers(machine: Machine, ledger: Ledger, session: Session): WorkerOptions[] {
-  const { pool } = machine.config;
-  const shared = { ...createPlanner(ledger), ...createRecorder(ledger) };
-  const notifier = createNotifier(machine, ledger, (workflowId) => session.link(workflowId));
+/** It is given no `Machine`, and so no way to a repository or an agent. `tag` marks the processes of its notifiers. */
+export function controlWorkers(config: Config, tag: string, ledger: Ledger, session: Session): WorkerOptions[] {
+  const { pool } = config;
+  const shared = { ...createRecorder(ledger), ...createVerifier(ledger) };
+  const notifier = createNotifier(config, tag, ledger, (workflowId) => session.link(workflowId));
   const forTasks: ControlActivities & NotifyActivities = {
     ...shared,
+    ...createPlanner(ledger),
+    ...createChangeKeeper(ledger),
+    ...createPolicyTarget(ledger),
     ...createSpecialist(ledger),
     ...createSequencer(ledger),
     ...answerReader,
@@ -77,7 +99,7 @@ export function controlWorkers(machine: Machine, ledger: Ledger, session: Sessio
   };
   const forPool: PoolActivities = { ...shared, ...createMonitor(pool) };
   const workflows = {
-    workflowBundle: { code: workflowCode() },
+    workflowBundle: { code: workflowCode(session.cipher.isOn) },
     // After a kill, each workflow first waits this long for the worker that had it cached.
     stickyQueueScheduleToStartTimeout: '1s',
     // The SDK ends workflow code after 5 s by the clock. In a process that was frozen for that long, doing so corrupts

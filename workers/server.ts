@@ -151,7 +151,7 @@ async function untilListening(child: ChildProcess, config: ServerConfig): Promis
 }
 
 async function prepare({ pool, server }: ServerConfig, endpoint: Endpoint): Promise<void> {
-  const session = await Session.open(endpoint, pool, undefined, START_PATIENCE_MS);
+  const session = await Session.open(endpoint, { pool }, { connectTimeout: START_PATIENCE_MS });
   try {
     const config = { workflowExecutionRetentionTtl: msToTs(toMs(server.retention)) };
     await session.client.workflowService.updateNamespace({ namespace: endpoint.namespace, config });

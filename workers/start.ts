@@ -1,10 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import type { DataConverter } from '@temporalio/common';
 import { NativeConnection, Worker } from '@temporalio/worker';
 import { startReaper } from '../activities/adapters/process/reaper.js';
 import { SILENT_AFTER_MS } from '../activities/adapters/workflows.js';
 import { cleanUp } from '../activities/janitor.js';
 import { reportDeadWorkers } from '../activities/journal.js';
 import { Machine } from '../activities/machine.js';
+import type { Cipher } from '../client/cipher.js';
 import { type Endpoint, unreachable } from '../client/endpoint.js';
 import { Session } from '../client/session.js';
 import { MINUTE } from '../core/duration.js';
@@ -51,7 +54,9 @@ export async function startWorkers(
   }
   installRuntime(say);
   const machine = new Machine(config);
-  const session = await Session.open(endpoint, config.pool, config.policy, 10_000);
+  const session = await Session.open(endpoint, config, { connectTimeout: 10_000 });
+  // It fails if the pool is encrypted with a key that this worker lacks.
+  await session.policy();
   await refuseToClash(machine, session, { ...roles, repos: reposServed(config, roles.agents) });
   const { address, namespace, security } = endpoint;
   const connection = await NativeConnection.connect({ address, ...security }).catch((error: unknown) =>
@@ -65,12 +70,13 @@ export async function startWorkers(
     connection,
     namespace,
     identity: machine.id,
+    dataConverter: converterFor(session.cipher),
     maxHeartbeatThrottleInterval: HEARTBEAT_INTERVAL,
   } as const;
   const [agents, control] = await Promise.all([
     Promise.all(agentWorkers(machine, roles.agents).map((options) => Worker.create({ ...common, ...options }))),
     Promise.all(
-      (ledger ? controlWorkers(machine, ledger, session) : []).map((options) =>
+      (ledger ? controlWorkers(config, machine.tagFor('notify'), ledger, session) : []).map((options) =>
         Worker.create({ ...common, ...options }),
       ),
     ),
@@ -145,4 +151,13 @@ async function keepWatch(session: Session, stopped: AbortSignal, say: (message: 
     for (const worry of worries) if (!said.includes(worry)) say(`warning: ${worry}`);
     said = worries;
   }
+}
+
+function converterFor(cipher: Cipher): DataConverter | undefined {
+  if (!cipher.isOn) return undefined;
+  Object.assign(globalThis, { YARDMASTER_ENCRYPTS: true });
+  return {
+    payloadCodecs: [cipher],
+    failureConverterPath: fileURLToPath(new URL('../workflows/failure-converter.js', import.meta.url)),
+  };
 }

@@ -1,3 +1,4 @@
 export { lookup } from './lookup.js';
 export { orchestrator } from './orchestrator/orchestrator.js';
 export { task } from './task/task.js';
+export { change } from './change/change.js';

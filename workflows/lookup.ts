@@ -16,6 +16,8 @@ export async function lookup(request: Lookup): Promise<LookupAnswers[Lookup['kin
   switch (request?.kind) {
     case 'task':
       return proxyLocalActivities<ControlActivities>(PROMPTLY).recallTask(request.task);
+    case 'policies':
+      return proxyLocalActivities<ControlActivities>(PROMPTLY).recallPolicies(request.before);
     case 'log':
       return agent(request.agent).readLog(request);
     case 'diff':

@@ -1,4 +1,5 @@
 import { DefaultPayloadConverter, type Payload, type PayloadConverter } from '@temporalio/common';
+import { ENCRYPTED } from '../core/protocol.js';
 
 const standard = new DefaultPayloadConverter();
 
@@ -9,6 +10,10 @@ const standard = new DefaultPayloadConverter();
 export const payloadConverter: PayloadConverter = {
   toPayload: (value) => standard.toPayload(value),
   fromPayload<T>(payload: Payload): T {
+    // Not a malformed message, but a worker without the key. The workflow has to wait for one that has it.
+    if (String.fromCharCode(...(payload.metadata?.encoding ?? []).slice(0, 32)) === ENCRYPTED) {
+      throw new Error('This payload is encrypted, and the worker has no encryption.keys.');
+    }
     try {
       return standard.fromPayload(payload);
     } catch {

@@ -2,6 +2,7 @@ import { setDefaultSignalHandler } from '@temporalio/workflow';
 import type { AuditEntry, Note } from '../core/audit.js';
 import { isoTime } from '../core/duration.js';
 import type { Problem } from '../core/errors.js';
+import type { Signature } from '../core/signature.js';
 import { clip } from '../core/text.js';
 import type { Refusal } from '../core/view.js';
 
@@ -28,11 +29,20 @@ export class Trail {
   }
 
   /** A signal has no reply, so this is where its sender can see that it came to nothing. */
-  refuse(name: string, { code, message }: Problem): void {
+  refuse(
+    name: string,
+    { code, message }: Problem,
+    { by, signature }: { by?: string; signature?: Signature } = {},
+  ): void {
     const signal = clip(name, 64);
     this.state.refusals.push({ at: isoTime(Date.now()), signal, code, message: clip(message, 500) });
     this.state.refusals.splice(0, this.state.refusals.length - MAX_REFUSALS);
-    this.note({ role: 'gate', event: 'refused', message: `Refused ${signal}: ${message}`, data: { signal, code } });
+    this.note({
+      role: 'gate',
+      event: 'refused',
+      message: `Refused ${signal}: ${message}`,
+      data: { signal, code, by, key: signature?.key },
+    });
   }
 
   /** Call it after every other handler is set: it takes all the signals that have none yet. */

@@ -76,6 +76,7 @@ export function locate(url: string, { repo, api }: RepoSettings['github']): { re
 export class GitHub {
   private readonly repo: string;
   private readonly api: string;
+  private loadedAtMs = 0;
   /** An answer that has not changed costs nothing of the rate limit. */
   private readonly known = new Map<string, { etag: string; data: unknown; link?: string }>();
 
@@ -151,6 +152,11 @@ export class GitHub {
     path: string,
     body?: object,
   ): Promise<{ data: unknown; link?: string }> {
+    // A pull request stays open for days, and its token may be rotated meanwhile.
+    if (Date.now() - this.loadedAtMs > 10 * SECOND) {
+      this.loadedAtMs = Date.now();
+      await this.secrets.load(this.settings);
+    }
     const cached = method === 'GET' ? this.known.get(path) : undefined;
     const headers = {
       authorization: `Bearer ${this.secrets.resolve(this.settings.github.token)}`,

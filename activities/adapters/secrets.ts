@@ -1,29 +1,55 @@
 import { readFileSync } from 'node:fs';
+import querystring from 'node:querystring';
 import { messageOf, YardError } from '../../core/errors.js';
 import { isRecord, type Json } from '../../core/json.js';
-import { readReference } from '../../core/reference.js';
-import type { Config } from '../../core/schemas/config.js';
+import { readReference, type Reference } from '../../core/reference.js';
+import type { AgentSettings, Config, NotifierSettings, RepoSettings } from '../../core/schemas/config.js';
+import type { VaultSettings } from '../../core/schemas/protection.js';
+import { Vault } from './vault.js';
 
 const MASK = '[secret]';
 /** Masking a shorter value would shred ordinary text and hide nothing. */
 const MIN_MASKED_LENGTH = 4;
 
+type Owner = AgentSettings | RepoSettings | NotifierSettings;
+
+export function settingsOf(...owners: Owner[]): string[] {
+  return owners.flatMap((owner) => [
+    ...Object.values({ ...('env' in owner && owner.env) }),
+    ...Object.values({ ...('headers' in owner && owner.headers) }),
+    ...('url' in owner ? [owner.url] : []),
+    ...('secret' in owner ? [owner.secret] : []),
+    ...('github' in owner ? [owner.github.token] : []),
+  ]);
+}
+
 /** Resolves references to secrets, and remembers the values so that it can keep them out of any text. */
 export class Secrets {
   /** Longest first, so that a secret which contains another is masked whole. */
   private forms: string[] = [];
+  private readonly fetched = new Map<string, string | Error>();
 
-  /** Knows every secret that this machine can resolve, as an agent may come across one that it was not given. */
-  static of({ agents, repos }: Config): Secrets {
-    const secrets = new Secrets();
-    const settings = [...Object.values(agents), ...Object.values(repos)].flatMap((owner) => [
-      ...Object.values('env' in owner ? owner.env : owner.headers),
-      ...('url' in owner ? [owner.url] : []),
-      ...('github' in owner ? [owner.github.token] : []),
-    ]);
-    for (const setting of settings) {
+  constructor(private readonly vaultSettings?: VaultSettings) {}
+
+  /**
+   * Knows every secret in this machine's environment and files, as an agent may come across one that it was not given.
+   * Of Vault's it knows those that it is told to `load`.
+   */
+  static of(config: Config): Secrets {
+    const {
+      secrets: { vault },
+      notify,
+      encryption,
+      ledger,
+    } = config;
+    const secrets = new Secrets(vault);
+    const own = [vault.token, ledger.url, ledger.key, 'env:TEMPORAL_API_KEY', ...Object.values(encryption?.keys ?? {})];
+    for (const setting of [
+      ...settingsOf(...Object.values(config.agents), ...Object.values(config.repos), ...notify),
+      ...own,
+    ]) {
       try {
-        secrets.resolve(setting);
+        secrets.resolve(setting ?? '');
       } catch {
         // It belongs to another machine, or its user will report it.
       }
@@ -35,13 +61,44 @@ export class Secrets {
     return this.forms;
   }
 
+  get vault(): Vault {
+    const { address = 'env:VAULT_ADDR', token = 'env:VAULT_TOKEN', namespace } = this.vaultSettings ?? {};
+    const reference = readReference(address);
+    // The address is no secret, and masking it would make errors hard to read.
+    return new Vault({ address: reference ? readLocal(reference) : address, token: this.resolve(token), namespace });
+  }
+
+  /** Reads what these agents, repositories or notifiers keep in Vault, as it is now. A failure is thrown on use. */
+  async load(...owners: Owner[]): Promise<this> {
+    const paths = settingsOf(...owners).flatMap((setting) =>
+      readReference(setting)?.source === 'vault' ? [setting] : [],
+    );
+    const read = async (setting: string): Promise<string> =>
+      this.remember(await this.vault.read(setting.slice('vault:'.length)));
+    await Promise.all(
+      [...new Set(paths)].map(async (setting) =>
+        this.fetched.set(setting, await read(setting).catch((error: Error) => error)),
+      ),
+    );
+    return this;
+  }
+
   resolve(setting: string): string {
     const reference = readReference(setting);
     if (!reference) return setting;
-    const value = reference.source === 'env' ? fromEnvironment(reference.name) : fromFile(reference.name);
+    if (reference.source !== 'vault') return this.remember(readLocal(reference));
+    const value =
+      this.fetched.get(setting) ?? new YardError('secret_missing', `${setting} has not been read from Vault.`);
+    if (typeof value !== 'string') throw value;
+    return value;
+  }
+
+  remember(value: string): string {
     // Agent programs print JSON, in which a value may be escaped. A header's value may be printed without its scheme.
     const forms = [value, JSON.stringify(value).slice(1, -1), value.replace(/^(Bearer|Basic) /, '')];
-    this.forms = [...new Set([...this.forms, ...forms])]
+    const encoded =
+      value.length < 8 ? [] : [Buffer.from(value).toString('base64').replace(/.?=+$/, ''), querystring.escape(value)];
+    this.forms = [...new Set([...this.forms, ...forms, ...encoded])]
       .filter((form) => form.length >= MIN_MASKED_LENGTH)
       .toSorted((a, b) => b.length - a.length);
     return value;
@@ -83,6 +140,8 @@ function overlap(text: string, secret: string): number {
   while (length > 0 && !text.endsWith(secret.slice(0, length))) length--;
   return length;
 }
+
+const readLocal = ({ source, name }: Reference): string => (source === 'env' ? fromEnvironment(name) : fromFile(name));
 
 function fromEnvironment(name: string): string {
   const value = Object.hasOwn(process.env, name) ? process.env[name] : undefined;

@@ -1,4 +1,5 @@
 /** One attempt, from an empty folder to saved work and a report. */
+import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Assignment, Running } from '../../core/assignment.js';
@@ -6,6 +7,7 @@ import { toMs } from '../../core/duration.js';
 import { messageOf, YardError } from '../../core/errors.js';
 import type { Work } from '../../core/evidence.js';
 import type { AgentSettings } from '../../core/schemas/config.js';
+import { clip } from '../../core/text.js';
 import { type AgentReport, failure, STOPPED } from '../adapters/agents/agent.js';
 import { createAgent } from '../adapters/agents/index.js';
 import { AttemptLog } from '../adapters/logs.js';
@@ -33,16 +35,17 @@ export interface AttemptEnd {
   work: Work | null;
   /** How long the agent itself ran. */
   timeMs: number;
+  commands: string[];
 }
 
 /** Faults of the machine, which another agent may not share. */
-const AGENT_FAULTS = new Set(['secret_missing', 'repo_unknown']);
+const AGENT_FAULTS = new Set(['secret_missing', 'repo_unknown', 'cannot_start']);
 
 /** Never throws: whatever goes wrong becomes the report, with secrets masked. */
 export async function runAttempt(spec: AttemptSpec): Promise<AttemptEnd> {
   const { machine, assignment, signal } = spec;
   const secrets = Secrets.of(machine.config);
-  const end: AttemptEnd = { report: { ...STOPPED, untouched: true }, work: null, timeMs: 0 };
+  const end: AttemptEnd = { report: { ...STOPPED, untouched: true }, work: null, timeMs: 0, commands: [] };
   try {
     // The old agent is stopped, and its edits are saved, before another starts.
     for (const key of assignment.unfinished) {
@@ -74,10 +77,13 @@ async function inWorkspace(spec: AttemptSpec, secrets: Secrets, end: AttemptEnd)
     secrets,
     signal,
     onOutput: (text: string) => log.write(text),
+    onCommand: (line: string) => void end.commands.push(clip(line, 300)),
   };
+  let pass: Pass | undefined;
   let unsaved = false;
   let seat: BatchSeat | undefined;
   try {
+    await secrets.load(settings, ...(plan.repo ? [machine.clone(plan.repo.name).settings] : []));
     await createWorkspace(machine, scratch);
     seat = await spec.batches.seat(assignment, scratch);
     const checkout = plan.repo && (await checkOut(machine, assignment, plan.repo, running.key, { ...context, seat }));
@@ -90,6 +96,10 @@ async function inWorkspace(spec: AttemptSpec, secrets: Secrets, end: AttemptEnd)
       warning: checkout?.warning,
       diff: diff && secrets.mask(diff),
     });
+    // The rest of the folder is Yardmaster's own, and a sandbox does not show it.
+    const exchange = join(scratch, 'exchange');
+    await mkdir(exchange, { recursive: true });
+    pass = await vaultPass(settings, secrets, task.id);
     signal.throwIfAborted();
 
     const watchdog = new Watchdog(settings, assignment);
@@ -100,7 +110,9 @@ async function inWorkspace(spec: AttemptSpec, secrets: Secrets, end: AttemptEnd)
     try {
       const report = await createAgent(settings).run(request, {
         ...context,
-        scratch,
+        scratch: exchange,
+        extraEnv: pass?.env,
+        confinement: machine.confinement(settings.sandbox, plan.repo?.name ?? assignment.reading?.repo, [exchange]),
         signal: AbortSignal.any([signal, watchdog.signal]),
         readOnly: assignment.reading !== null,
         budgetUsd: plan.budget.usd === undefined ? undefined : plan.budget.usd - (tally.spend.usd ?? 0),
@@ -127,11 +139,31 @@ async function inWorkspace(spec: AttemptSpec, secrets: Secrets, end: AttemptEnd)
       end.report = { ...end.report, ...failure('permanent', 'permission_denied', message) };
     }
   } finally {
+    // If Vault is away, the token still ends with its ttl.
+    await pass?.revoke().catch(() => undefined);
     log.close();
     // Edits that could not be saved stay on disk, where the janitor tries again.
     await (unsaved ? abandonWorkspace(scratch) : removeWorkspace(scratch)).catch(() => undefined);
     if (!unsaved) await seat?.leave(end.report.outcome === 'succeeded').catch(() => undefined);
   }
+}
+
+interface Pass {
+  env: Record<string, string>;
+  revoke(): Promise<unknown>;
+}
+
+async function vaultPass({ vaultToken }: AgentSettings, secrets: Secrets, task: string): Promise<Pass | undefined> {
+  if (!vaultToken) return undefined;
+  const { vault } = secrets;
+  const issued = await vault.issueToken(vaultToken, { task });
+  const { address, namespace } = vault.settings;
+  const env = {
+    VAULT_ADDR: address,
+    VAULT_TOKEN: secrets.remember(issued.token),
+    ...(namespace && { VAULT_NAMESPACE: namespace }),
+  };
+  return { env, revoke: () => issued.revoke() };
 }
 
 async function checkpointUntil(

@@ -103,7 +103,7 @@ async function mergeOnce(
   signal.throwIfAborted();
   const refusal = await compareAndSwap(clone, branch, base, fit.head);
   const tip = await clone.fetchBranch(branch);
-  if (await clone.isAncestor(work.commit, tip)) return { kind: 'delivered', branch, head: tip };
+  if (await clone.isAncestor(work.commit, tip)) return { kind: 'delivered', branch, head: tip, checks: fit.checks };
   if (refusal === undefined) return pushRejected(`The push went through, but ${branch} does not hold the commit.`);
   if (tip !== base || (await findObstruction(clone, branch, work))) return undefined;
   return pushRejected(refusal);

@@ -55,7 +55,7 @@ export function createImplementer(machine: Machine, settings: AgentSettings): Im
     const underWay = (): Progress => ({ ...before, running: { ...running, seenAtMs: Date.now() } });
     slots.limit = grant.capacity;
 
-    const { report, work, timeMs } = await journalled(
+    const { report, work, timeMs, commands } = await journalled(
       machine,
       (signal) =>
         runAttempt({
@@ -75,6 +75,7 @@ export function createImplementer(machine: Machine, settings: AgentSettings): Im
       number: running.number,
       key: running.key,
       agent: grant.agent,
+      commands,
       outcome,
       error: error ? { code: error.code, message: clip(error.message, 1500) } : null,
       startedAt: isoTime(running.startedAtMs),

@@ -82,7 +82,7 @@ async function listOpenTasks(client: Client, pool: string, exact: boolean): Prom
   const statuses = exact ? '' : " AND YardStatus IN ('queued', 'awaiting-approval', 'escalated')";
   const found = new Map<string, Sighting | undefined>();
   for await (const { workflowId, runId, memo } of client.workflow.list({
-    query: `${tasksQuery(pool)} AND ExecutionStatus = 'Running'${statuses}`,
+    query: `((${tasksQuery(pool)}) OR (${tasksQuery(pool, 'change')})) AND ExecutionStatus = 'Running'${statuses}`,
   })) {
     const known = taskMemoOf(memo);
     const notDue = Date.parse(known?.summary.scheduledAt ?? '') > Date.now() && known?.summary.status === 'scheduled';
@@ -96,7 +96,7 @@ async function askTask(client: Client, workflowId: string): Promise<Sighting | u
   const task = await describeWorkflow(workflowId);
   const memo = taskMemoOf(task?.memo);
   if (task?.status.name !== 'RUNNING' || !memo) return undefined;
-  if (!task.raw.pendingWorkflowTask) return { ...memo, run: task.runId };
+  if (!task.raw.pendingWorkflowTask || task.type === 'change') return { ...memo, run: task.runId };
   const query = (): Promise<Claim | null> => client.workflow.getHandle(workflowId).query(QUERY.claim);
   // A task that cannot answer cannot start an agent either, and must not keep the whole pool waiting.
   const claim = await client.withDeadline(Date.now() + 15 * SECOND, query).catch(() => memo.claim);

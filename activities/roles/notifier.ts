@@ -3,13 +3,12 @@ import { sha256 } from '../../core/digest.js';
 import { rootMessageOf } from '../../core/errors.js';
 import { orchestratorId, taskWorkflowId } from '../../core/names.js';
 import type { Alert } from '../../core/pool/alerts.js';
-import type { NotifierSettings } from '../../core/schemas/config.js';
+import type { Config, NotifierSettings } from '../../core/schemas/config.js';
 import type { Ledger } from '../../ledger/database.js';
 import { markNotified, wasNotified } from '../../ledger/notified.js';
 import { send } from '../adapters/notifiers.js';
 import { Secrets } from '../adapters/secrets.js';
 import { heartbeating } from '../heartbeat.js';
-import type { Machine } from '../machine.js';
 
 export interface Notifier {
   /** Fails if any notifier did. A retry goes only to those that have not taken the alert. */
@@ -19,11 +18,12 @@ export interface Notifier {
 const TIMEOUT_MS = 10_000;
 
 export function createNotifier(
-  machine: Machine,
+  config: Pick<Config, 'pool' | 'notify' | 'file' | 'secrets'>,
+  tag: string,
   ledger: Ledger,
   linkTo: (workflowId: string) => string | null,
 ): Notifier {
-  const { pool, notify: notifiers, file } = machine.config;
+  const { pool, notify: notifiers, file, secrets: vaults } = config;
   // An orchestrator that continues as new asks again while its first request may still be under way.
   const underWay = new Map<string, Promise<void>>();
 
@@ -32,7 +32,7 @@ export function createNotifier(
     const link = linkTo(alert.task === undefined ? orchestratorId(pool) : taskWorkflowId(pool, alert.task));
     const context = {
       cwd: dirname(file),
-      tag: machine.tagFor('notify'),
+      tag,
       secrets,
       signal: AbortSignal.timeout(TIMEOUT_MS),
     };
@@ -41,7 +41,7 @@ export function createNotifier(
   }
 
   async function tell(settings: NotifierSettings, index: number, alerts: Alert[]): Promise<string[]> {
-    const secrets = new Secrets();
+    const secrets = await new Secrets(vaults.vault).load(settings);
     const notifier = sha256(settings).slice(0, 16);
     const failures = new Set<string>();
     for (const alert of alerts) {

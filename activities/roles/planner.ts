@@ -1,21 +1,24 @@
 import { z } from 'zod';
+import { authorise } from '../../core/access.js';
 import { admissionFault } from '../../core/admission.js';
 import type { AdmittedTask, Revival } from '../../core/assignment.js';
 import { commonOpening } from '../../core/calendar.js';
 import { MAX_NOTE_LENGTH } from '../../core/decision.js';
 import { contentHash } from '../../core/digest.js';
-import { isoTime } from '../../core/duration.js';
 import type { Problem } from '../../core/errors.js';
+import { withoutSignature } from '../../core/json.js';
 import { TASK_ID } from '../../core/names.js';
-import { type Plan, planFor } from '../../core/plan.js';
-import type { PolicyProposal } from '../../core/protocol.js';
+import type { Plan } from '../../core/plan.js';
+import { planUnder } from '../../core/policy-trial.js';
 import { describeFault, type Fault, name, object, parseWith } from '../../core/schemas/common.js';
-import { budget, policySchema, repoRules } from '../../core/schemas/policy.js';
-import { parseTask } from '../../core/schemas/task.js';
+import type { Access } from '../../core/schemas/governance.js';
+import { budget, repoRules } from '../../core/schemas/policy.js';
+import { parseTask, type Task } from '../../core/schemas/task.js';
+import { isSignature, type Signature } from '../../core/signature.js';
 import { asTerminated, bareView, initialSummary, type TaskView } from '../../core/view.js';
 import type { Opening } from '../../core/window.js';
 import type { Ledger } from '../../ledger/database.js';
-import { addPolicy, currentPolicy, type PolicyRecord } from '../../ledger/policies.js';
+import { currentPolicy } from '../../ledger/policies.js';
 import { claimTask, readTask } from '../../ledger/tasks.js';
 import { linkPredecessors } from './sequencer.js';
 
@@ -25,6 +28,8 @@ export interface Application {
   revival: unknown;
   submittedAtMs: number;
   claimant: string;
+  /** Another task of the pool has started it, as Temporal attests, so nobody has signed it. */
+  isOwn: boolean;
 }
 
 export type Admission =
@@ -38,7 +43,6 @@ export interface Planner {
   /** Null while the policy is still the version that the task knows. */
   replan(known: { task: AdmittedTask; submittedAtMs: number; version: number }): Promise<Plan | null>;
   findOpening(request: { windows: string[]; fromMs: number }): Promise<Opening | null>;
-  storePolicy(proposal: PolicyProposal): Promise<PolicyRecord | Problem>;
 }
 
 const commit = z.string().regex(/^[0-9a-f]{40}$/);
@@ -48,6 +52,7 @@ const revivalSchema = object({
   note: z.string().max(MAX_NOTE_LENGTH).optional(),
   agent: name.optional(),
   budget: budget.optional(),
+  signature: z.custom<Signature>(isSignature).optional(),
   reading: object({
     role: z.enum(['planner', 'reviewer']),
     task: z.string().regex(TASK_ID),
@@ -58,13 +63,6 @@ const revivalSchema = object({
   }).optional(),
 }).nullish();
 
-const proposalSchema = object({
-  policy: policySchema,
-  replaces: z.int(),
-  by: z.string().max(200),
-  reason: z.string().max(2000),
-});
-
 const problemOf = (code: string, faults: Fault[]): Problem => ({
   code,
   message: faults.slice(0, 20).map(describeFault).join('\n'),
@@ -72,8 +70,9 @@ const problemOf = (code: string, faults: Fault[]): Problem => ({
 
 export function createPlanner(ledger: Ledger): Planner {
   return {
-    async admit({ id, input, revival, submittedAtMs, claimant }) {
-      const parsed = parseTask(input);
+    async admit({ id, input, revival, submittedAtMs, claimant, isOwn }) {
+      const { content, signature } = withoutSignature(input);
+      const parsed = parseTask(content);
       const revived = parseWith(revivalSchema, revival);
       const faults = [...(parsed.faults ?? []), ...(revived.faults ?? [])];
       if (!TASK_ID.test(id) || (parsed.value?.id ?? id) !== id) {
@@ -83,6 +82,12 @@ export function createPlanner(ledger: Ledger): Planner {
 
       const task = { ...parsed.value, id };
       const policy = await currentPolicy(ledger);
+      const { access } = policy.policy;
+      const signer =
+        access && !isOwn
+          ? signerOf(access, ledger.pool, { id, given: parsed.value, signature, revival: revived.value })
+          : undefined;
+      if (typeof signer === 'object') return { kind: 'refused', problem: signer };
       // A task that ran once is still that task, whatever the policy would say to it now.
       const fault = (await readTask(ledger, id))
         ? undefined
@@ -91,7 +96,17 @@ export function createPlanner(ledger: Ledger): Planner {
       if (fault) return { kind: 'refused', problem: fault };
 
       const generation = revived.value?.generation ?? 1;
-      const fresh = { ...bareView(initialSummary(id, task, submittedAtMs), task), generation };
+      if (generation > 1 && !(await readTask(ledger, id))) {
+        return {
+          kind: 'refused',
+          problem: { code: 'invalid_task', message: `There is no task ${id} to take up again.` },
+        };
+      }
+      const fresh = {
+        ...bareView(initialSummary(id, task, submittedAtMs), task),
+        generation,
+        submittedBy: signer ?? null,
+      };
       const claim = await claimTask(ledger, { id, contentHash: contentHash(task), claimant, generation }, fresh);
       if (!claim.claimed) {
         const conflict = {
@@ -100,40 +115,55 @@ export function createPlanner(ledger: Ledger): Planner {
         };
         return { kind: 'known', view: asTerminated(claim.view), conflict: claim.sameContent ? null : conflict };
       }
-      const { attempts, spend, work, unfinished, pullRequest } = claim.view;
+      const { attempts, spend, work, unfinished, pullRequest, submittedBy } = claim.view;
       const view =
         generation > 1
-          ? { ...fresh, attempts, spend, work, unfinished, pullRequest, scheduledAt: null, status: 'queued' as const }
+          ? {
+              ...fresh,
+              attempts,
+              spend,
+              work,
+              unfinished,
+              pullRequest,
+              submittedBy,
+              scheduledAt: null,
+              status: 'queued' as const,
+            }
           : fresh;
       return {
         kind: 'admitted',
         view,
         task,
-        plan: planFor(task, policy, submittedAtMs),
-        revived: revived.value ?? null,
+        plan: planUnder(policy, task, submittedAtMs),
+        revived: revived.value ? { ...revived.value, by: signer ?? revived.value.by } : null,
       };
     },
 
     async replan({ task, submittedAtMs, version }) {
       const policy = await currentPolicy(ledger);
-      return policy.version === version ? null : planFor(task, policy, submittedAtMs);
+      const plan = policy.version === version && !policy.trial ? null : planUnder(policy, task, submittedAtMs);
+      return plan?.policyVersion === version ? null : plan;
     },
 
     findOpening: async ({ windows, fromMs }) => commonOpening(windows, fromMs),
-
-    async storePolicy(proposal) {
-      const { value, faults } = parseWith(proposalSchema, proposal);
-      if (faults) return problemOf('invalid_policy', faults);
-      const { policy, replaces, by: author, reason } = value;
-      const record = { version: replaces + 1, policy, author, reason, at: isoTime(Date.now()) };
-      // The same version again is a retry of this activity, and addPolicy tells whether it holds the same policy.
-      const { version } = await currentPolicy(ledger);
-      const follows = version === replaces || version === record.version;
-      if (follows && (await addPolicy(ledger, record))) return record;
-      return {
-        code: 'policy_changed',
-        message: `The policy is now at version ${version}. Look at the difference again.`,
-      };
-    },
   };
+}
+
+/** A schedule's task is signed without an id, as each of its runs gets another. */
+function signerOf(
+  access: Access,
+  pool: string,
+  {
+    id,
+    given,
+    signature,
+    revival,
+  }: { id: string; given: Task; signature: unknown; revival: Revival | null | undefined },
+): string | Problem {
+  if (!revival)
+    return authorise(access, pool, { action: 'submit', id: given.id, content: contentHash(given) }, signature);
+  const { generation, note, agent, budget, reading } = revival;
+  if (generation === 1 || reading)
+    return { code: 'forbidden', message: 'Only a task can give directions to a new one.' };
+  return authorise(access, pool, { action: 'revive', id, generation, note, agent, budget }, revival.signature);
 }

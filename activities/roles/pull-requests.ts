@@ -6,6 +6,7 @@ import { MAX_NOTE_LENGTH } from '../../core/decision.js';
 import { toMs } from '../../core/duration.js';
 import { YardError } from '../../core/errors.js';
 import { branchOf } from '../../core/names.js';
+import type { NamedRepo } from '../../core/plan.js';
 import { clip, tail } from '../../core/text.js';
 import type { PullRequest } from '../../core/view.js';
 import type { Clone } from '../adapters/git/clone.js';
@@ -28,6 +29,8 @@ export interface Proposal extends DeliveryRequest {
 export type PullRequestEnd =
   | DeliveryResult
   | { kind: 'closed' }
+  /** While the task was at work on another round, which it therefore does not have. */
+  | { kind: 'merged-earlier' }
   | { kind: 'changes-requested'; reviews: { id: number; by: string; note: string }[] };
 
 export interface PullRequests {
@@ -36,10 +39,9 @@ export interface PullRequests {
     proposal: Proposal,
   ): Promise<{ kind: 'open'; pullRequest: PullRequest; replaced: string | null } | PullRequestEnd>;
   /** `replaced` is the head before the last push, which GitHub may go on reporting for a moment. */
-  watchPullRequest(
-    watch: Proposal & { known: PullRequest; replaced: string | null; answered: number[] },
-  ): Promise<PullRequestEnd>;
-  closePullRequest(request: { repo: string; number: number }): Promise<void>;
+  watchPullRequest(watch: Proposal & { known: PullRequest; replaced: string | null }): Promise<PullRequestEnd>;
+  /** Returns the branch's head if it has been merged, and so cannot be closed. With `keepOpen`, it only looks. */
+  closePullRequest(request: { repo: NamedRepo; number: number; keepOpen: boolean }): Promise<string | null>;
 }
 
 /** Anyone may review a public repository, and a review's text goes to an agent. */
@@ -53,7 +55,7 @@ export function createPullRequests(machine: Machine): PullRequests {
     journalled(machine, async (signal) => {
       const clone = machine.clone(repo);
       try {
-        return await work(new GitHub(clone.settings, new Secrets(), signal), clone, signal);
+        return await work(new GitHub(clone.settings, new Secrets(machine.config.secrets.vault), signal), clone, signal);
       } catch (error) {
         if (error instanceof RateLimited) {
           throw ApplicationFailure.create({
@@ -70,12 +72,20 @@ export function createPullRequests(machine: Machine): PullRequests {
   return {
     openPullRequest: (proposal) =>
       withGitHub(proposal.repo.name, async (github, clone, signal) => {
-        const { task, repo, title, mark, known } = proposal;
+        const { task, repo, work, title, mark, known } = proposal;
+        await clone.obtain(task, work);
         const branch = branchOf(task);
         const existing = (await github.pullsFrom(branch)).find(
           ({ number, body }) => number === known?.number || body?.includes(mark),
         );
-        if (existing?.state === 'closed') return endOf(existing, clone, repo.branch);
+        if (existing?.state === 'closed') {
+          const end = await endOf(existing, clone, repo.branch);
+          const isCurrent =
+            !known ||
+            known.work.commit === work.commit ||
+            ((await clone.has(existing.head.sha)) && (await clone.isAncestor(work.commit, existing.head.sha)));
+          return end.kind === 'delivered' && !isCurrent ? ({ kind: 'merged-earlier' } as const) : end;
+        }
 
         const pushed = await push(machine, proposal, signal);
         if (pushed.kind !== 'pushed') return pushed;
@@ -83,21 +93,23 @@ export function createPullRequests(machine: Machine): PullRequests {
         const pull = existing
           ? await github.update(existing.number, text)
           : await github.open({ ...text, head: branch, title });
-        const replaced = existing && existing.head.sha !== pushed.head ? existing.head.sha : null;
-        return {
-          kind: 'open',
-          pullRequest: { number: pull.number, url: pull.html_url, head: pushed.head },
-          replaced,
-        } as const;
+        const pullRequest = {
+          number: pull.number,
+          url: pull.html_url,
+          head: pushed.head,
+          work,
+          answered: known?.answered ?? [],
+        };
+        return { kind: 'open', pullRequest, replaced: pushed.replaced } as const;
       }),
 
     watchPullRequest: (watch) =>
       withGitHub(watch.repo.name, async (github, clone, signal): Promise<PullRequestEnd> => {
-        const { task, repo, work, known, replaced, answered } = watch;
+        const { task, repo, work, known, replaced } = watch;
         for (;;) {
           const pull = await github.pull(known.number);
           if (pull.state === 'closed') return endOf(pull, clone, repo.branch);
-          const reviews = await requestedChanges(github, known.number, answered);
+          const reviews = await requestedChanges(github, known.number, known.answered);
           if (reviews.length > 0) return { kind: 'changes-requested', reviews };
 
           const failures = pull.head.sha === replaced ? [] : await failedCi(github, pull.head.sha);
@@ -115,11 +127,15 @@ export function createPullRequests(machine: Machine): PullRequests {
         }
       }),
 
-    async closePullRequest({ repo, number }) {
-      const closed = await withGitHub(repo, async (github) => {
-        if ((await github.pull(number)).state === 'open') await github.update(number, { state: 'closed' });
+    async closePullRequest({ repo, number, keepOpen }) {
+      const end = await withGitHub(repo.name, async (github, clone) => {
+        const pull = await github.pull(number);
+        if (pull.state === 'closed') return endOf(pull, clone, repo.branch);
+        if (!keepOpen) await github.update(number, { state: 'closed' });
+        return undefined;
       });
-      if (closed?.kind === 'stuck') throw ApplicationFailure.nonRetryable(closed.problem.message);
+      if (end?.kind === 'stuck') throw ApplicationFailure.nonRetryable(end.problem.message);
+      return end?.kind === 'delivered' ? end.head : null;
     },
   };
 }
@@ -128,17 +144,23 @@ async function push(
   machine: Machine,
   proposal: Proposal,
   signal: AbortSignal,
-): Promise<{ kind: 'pushed'; head: string } | DeliveryResult> {
+): Promise<{ kind: 'pushed'; head: string; replaced: string | null } | DeliveryResult> {
   const { task, repo, work, stacked, known } = proposal;
   const clone = machine.clone(repo.name);
   const branch = branchOf(task);
-  await clone.obtain(task, work);
   const base = await clone.fetchBranch(repo.branch);
   const tip = async (): Promise<string> =>
     (await clone.remoteRefs(`refs/heads/${branch}`)).size > 0 ? clone.fetchBranch(branch) : '';
 
   const before = await tip();
-  if (before && (await clone.isAncestor(work.commit, before))) return { kind: 'pushed', head: before };
+  if (before && (await clone.isAncestor(work.commit, before))) {
+    // What a person has pushed on top does not become Yardmaster's by being seen.
+    return {
+      kind: 'pushed',
+      head: (await clone.addsTo(before, [base, work.commit])) ? work.commit : before,
+      replaced: null,
+    };
+  }
   // Merges of the base, as the button "Update branch" makes, are nobody's work and may be replaced.
   const ours = known && (await clone.has(known.head)) ? [known.head] : [];
   if (before && (await clone.addsTo(before, [base, ...ours]))) {
@@ -150,7 +172,7 @@ async function push(
   const fit = await fitOnto(machine, proposal, onto, signal);
   if (fit.kind !== 'fits') return fit;
   const refusal = await compareAndSwap(clone, branch, before, fit.head);
-  if ((await tip()) === fit.head) return { kind: 'pushed', head: fit.head };
+  if ((await tip()) === fit.head) return { kind: 'pushed', head: fit.head, replaced: before || null };
   return pushRejected(refusal ?? `The push went through, but ${branch} does not hold the commit.`);
 }
 
@@ -192,7 +214,8 @@ async function requestedChanges(
 /** Nothing while a check still runs, so that one round answers all the failures. */
 async function failedCi(github: GitHub, commit: string): Promise<string[]> {
   const runs = await github.checkRuns(commit);
-  if (runs.some(({ status }) => status === 'queued' || status === 'in_progress')) return [];
+  const statuses = await github.statuses(commit);
+  if (runs.some(({ status }) => status !== 'completed') || statuses.some(({ state }) => state === 'pending')) return [];
   const failures = [
     ...runs
       .filter(({ conclusion }) => conclusion === 'failure' || conclusion === 'timed_out')
@@ -203,7 +226,7 @@ async function failedCi(github: GitHub, commit: string): Promise<string[]> {
         output.text && tail(output.text, 2000),
         html_url,
       ]),
-    ...(await github.statuses(commit))
+    ...statuses
       .filter(({ state }) => state === 'failure' || state === 'error')
       .map(({ context, description, target_url }) => [context, description, target_url]),
   ];

@@ -1,11 +1,16 @@
 import { activityInfo } from '@temporalio/activity';
 import type { AuditEntry } from '../../core/audit.js';
+import { isoTime } from '../../core/duration.js';
+import type { Problem } from '../../core/errors.js';
+import { subjectOf } from '../../core/names.js';
 import type { Standing } from '../../core/pool/state.js';
-import type { VersionedPolicy } from '../../core/schemas/policy.js';
+import type { PolicyVersion } from '../../core/protocol.js';
+import type { InForce } from '../../core/schemas/policy.js';
+import { clip } from '../../core/text.js';
 import { asTerminated, type TaskView } from '../../core/view.js';
-import { inTransaction, type Ledger } from '../../ledger/database.js';
+import { inTransaction, type Ledger, storable } from '../../ledger/database.js';
 import { appendEntries } from '../../ledger/entries.js';
-import { currentPolicy } from '../../ledger/policies.js';
+import { currentPolicy, readPolicies } from '../../ledger/policies.js';
 import { readStanding, saveStanding } from '../../ledger/standing.js';
 import { readTask, saveTask } from '../../ledger/tasks.js';
 import { tellDependents } from './sequencer.js';
@@ -16,7 +21,10 @@ export interface Recorder {
   /** For a task that Temporal has forgotten. If its last view is not final, it was terminated. */
   recallTask(id: string): Promise<TaskView | null>;
   recordPool(record: { epoch: string; entries: AuditEntry[]; standing: Standing }): Promise<void>;
-  restore(): Promise<{ policy: VersionedPolicy; standing: Standing | null }>;
+  restore(): Promise<{ policy: InForce; standing: Standing | null }>;
+  recallPolicies(before: number | undefined): Promise<PolicyVersion[]>;
+  /** For what was turned away before it had a trail. */
+  recordRefusal(refusal: { id: string; problem: Problem }): Promise<void>;
 }
 
 export function createRecorder(ledger: Ledger): Recorder {
@@ -25,7 +33,7 @@ export function createRecorder(ledger: Ledger): Recorder {
       const chain = activityInfo().workflowExecution?.runId ?? view.id;
       await inTransaction(ledger, async (transaction) => {
         await saveTask(transaction, view);
-        await appendEntries(transaction, { subject: `task/${view.id}`, chain }, entries);
+        await appendEntries(transaction, { subject: subjectOf(view.id), chain }, entries);
       });
       await tellDependents(ledger, view);
     },
@@ -41,6 +49,25 @@ export function createRecorder(ledger: Ledger): Recorder {
         await saveStanding(transaction, standing);
         await appendEntries(transaction, { subject: 'orchestrator', chain: `${ledger.pool}@${epoch}` }, entries);
       }),
+
+    recallPolicies: (before) =>
+      readPolicies(ledger, { limit: 10, before: Number.isInteger(before) ? before : undefined }),
+
+    recordRefusal: ({ id, problem: { code, message } }) => {
+      const entry = {
+        seq: 1,
+        at: isoTime(Date.now()),
+        role: 'planner',
+        event: 'refused',
+        message: clip(`Refused submit: ${message}`, 2000),
+        data: { code },
+      } as const;
+      return appendEntries(
+        ledger,
+        { subject: subjectOf(storable(id)), chain: `${activityInfo().workflowExecution?.runId}/refused` },
+        [entry],
+      );
+    },
 
     restore: async () => ({ policy: await currentPolicy(ledger), standing: await readStanding(ledger) }),
   };

@@ -41,13 +41,16 @@ export const jobReviewer: JobReviewer = {
 };
 
 export function createCodeReviewer(machine: Machine): CodeReviewer {
+  const { config } = machine;
+  const knownSecrets = (): Promise<Secrets> =>
+    Secrets.of(config).load(...Object.values(config.agents), ...Object.values(config.repos));
   return {
     review: ({ task, repo, work, gate, sentBack, conflict, approved }) =>
       journalled(machine, async () => {
         const clone = machine.clone(repo.name);
         await clone.obtain(task, work);
         const { files, complete } = await changedFiles(clone, work);
-        const findings = [...(await secretsIn(files, Secrets.of(machine.config))), ...reviewChange(files, repo)];
+        const findings = [...(await secretsIn(files, await knownSecrets())), ...reviewChange(files, repo)];
         if (conflict) findings.push(await resolutionOf(clone, task, conflict, work));
         if (!complete) {
           findings.push({
@@ -72,8 +75,7 @@ export function createCodeReviewer(machine: Machine): CodeReviewer {
       const clone = machine.clone(repo);
       await clone.obtain(task, work);
       const { stdout, truncated } = await patchOf(clone, since ? await spanSince(clone, task, since, work) : work);
-      const patch =
-        Secrets.of(machine.config).mask(stdout) + (truncated ? '\n[yardmaster: the diff is cut here]\n' : '');
+      const patch = (await knownSecrets()).mask(stdout) + (truncated ? '\n[yardmaster: the diff is cut here]\n' : '');
       const limit = offset + DIFF_CHUNK_LENGTH;
       const lineEnd = patch.lastIndexOf('\n', limit) + 1;
       const end = limit >= patch.length ? patch.length : lineEnd > offset ? lineEnd : limit;

@@ -114,7 +114,8 @@ async function runChecks(
 ): Promise<CheckResult[]> {
   const dir = machine.workspaceOf(task, `check-${randomUUID().slice(0, 8)}`);
   const worktree = new Worktree(machine.clone(repo.name), dir);
-  const context = { cwd: worktree.path, tag: machine.tagFor(dir), secrets: Secrets.of(machine.config), signal };
+  const secrets = await Secrets.of(machine.config).load(machine.clone(repo.name).settings);
+  const context = { cwd: worktree.path, tag: machine.tagFor(dir), secrets, signal };
   // The folder's name differs every time, and means nothing to the agent that reads this next.
   const cleaned = async (result: CheckResult): Promise<CheckResult> =>
     result.passed ? result : { ...result, output: await redactSecrets(result.output.replaceAll(worktree.path, '.')) };

@@ -1,6 +1,6 @@
 import { InputError } from '../../core/errors.js';
 import { answer, collect, examples, type Program, withYard } from '../context.js';
-import { EXIT, isInteractive, say } from '../output.js';
+import { EXIT, isInteractive, printLines, say } from '../output.js';
 import { describeDecided } from '../render/decided.js';
 
 export function approve(program: Program): void {
@@ -14,12 +14,13 @@ export function approve(program: Program): void {
     .option('--label <label>', 'with no id: only tasks with this label; can be repeated', collect)
     .option('--digest <digest>', 'the digest of the work that you looked at, as show prints it')
     .option('--note <text>', 'a remark for the record')
+    .option('--print', 'send nothing, and print the signed object to paste into the Web UI')
     .option('--by <name>', 'who decides (default: the current user)')
     .addHelpText('after', examples('approve', 'approve fix-login', 'approve fix-login --digest d41f0c9a2be77d03c5a1'))
-    .action(async (id, { label: labels, ...options }) => {
+    .action(async (id, { label: labels, print, ...options }) => {
       const canAsk = isInteractive() && !program.opts().json;
-      if (id === undefined ? (options.digest ?? options.note) !== undefined : labels) {
-        throw new InputError('usage', '--digest and --note go with an id, and --label goes without one.');
+      if (id === undefined ? (options.digest ?? options.note ?? print) !== undefined : labels) {
+        throw new InputError('usage', '--digest, --note and --print go with an id, and --label goes without one.');
       }
       if (id === undefined) {
         const { listGates, walkThroughGates } = await import('../morning.js');
@@ -41,6 +42,7 @@ export function approve(program: Program): void {
           process.exitCode = EXIT.failed;
           return;
         }
+        if (print) return printLines([JSON.stringify(await task.signed('approve', { ...options, digest }), null, 2)]);
         const decided = await task.approve({ ...options, digest });
         answer(program, decided, () => [describeDecided(decided)]);
       });

@@ -6,6 +6,7 @@ export function list(program: Program): void {
   program
     .command('list')
     .description('list tasks, the open ones first')
+    .option('--changes', 'list changes of the policy and of traffic instead')
     .option('--status <state>', TASK_STATUSES.join(', '), parseStatus)
     .option('--label <label>', 'only tasks with this label; can be repeated', collect)
     .option('--limit <count>', 'tasks to a page, up to 1000 (default: 500)', positiveNumber('--limit'))

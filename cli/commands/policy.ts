@@ -1,27 +1,107 @@
-import { describeChange } from '../../core/policy-diff.js';
+import type { PolicyVersion, ProposedPolicy, Yard } from '../../client/index.js';
+import { describeChange, diffPolicies, type PolicyChange } from '../../core/policy-diff.js';
 import { oneLine } from '../../core/text.js';
-import { answer, examples, type Program, withYard } from '../context.js';
+import { answer, examples, positiveNumber, type Program, withYard } from '../context.js';
+import type { Following } from '../follow-change.js';
+import { printLines } from '../output.js';
+
+const linesOf = (changes: readonly PolicyChange[]): string[] =>
+  changes.map((change) => oneLine(describeChange(change), 400));
+
+export const REASON = ['--reason <text>', 'why, for the record'] as const;
+export const BY = ['--by <name>', 'who proposes (default: the current user)'] as const;
+export const YES = ['--yes', 'approve it yourself, if it comes to a gate'] as const;
+
+/** Shows the difference, follows the change, and says what is in force afterwards. */
+export async function seeThrough(
+  program: Program,
+  yard: Yard,
+  { change, changes, calledOff }: ProposedPolicy,
+  options: Following,
+): Promise<void> {
+  const { followChange } = await import('../follow-change.js');
+  if (!program.opts().json) printLines(linesOf(changes));
+  const followed = change && (await followChange(program, change, { ...options, calledOff }));
+  const { id = null, status = null, gate = null, error = null } = followed?.details ?? {};
+  const { version } = await yard.policy();
+  const applied = status === 'succeeded';
+  answer(program, { id, status, gate, error, version, changes, applied }, () => [
+    ...(followed?.lines ?? ['No difference.']),
+    `Policy version ${version} ${applied || status === 'rolled-back' ? 'is now' : 'is'} in force.`,
+  ]);
+}
 
 export function policy(program: Program): void {
-  program
-    .command('policy')
-    .description("change the pool's policy")
+  const group = program.command('policy').description("change the pool's policy, or look at its versions");
+
+  group
     .command('apply')
-    .description("make the configuration's governed keys the next version of the policy")
-    .option('--reason <text>', 'why, for the record')
-    .option('--by <name>', 'who decides (default: the current user)')
+    .description("propose the configuration's governed keys as the next version of the policy")
+    .option(...REASON)
+    .option(...BY)
+    .option(...YES)
+    .option('--share <percent>', 'try it on this share of the tasks first', positiveNumber('--share'))
+    .option('--watch <duration>', 'watch it for at least this long, and roll it back if tasks fare worse')
+    .option('--wait', 'stay until the watching is over')
     .option('--dry-run', 'only show the difference')
-    .addHelpText('after', examples('policy apply --dry-run', 'policy apply --reason "A second slot for claude"'))
-    .action(({ dryRun, ...options }) =>
+    .addHelpText(
+      'after',
+      examples(
+        'policy apply --dry-run',
+        'policy apply --reason "A second slot for claude"',
+        'policy apply --share 20 --watch 1h',
+      ),
+    )
+    .action(({ dryRun, yes, wait, ...options }) =>
       withYard(program, async (yard) => {
-        const { version, changes } = dryRun
-          ? { version: (await yard.policy()).version, changes: await yard.drift() }
-          : await yard.applyPolicy(options);
-        const applied = !dryRun && changes.length > 0;
-        answer(program, { version, changes, applied }, () => [
-          ...changes.map((change) => oneLine(describeChange(change), 400)),
-          `${changes.length === 0 ? 'No difference. ' : ''}Policy version ${version} ${applied ? 'is now' : 'stays'} in force.`,
+        if (!dryRun)
+          return seeThrough(program, yard, await yard.policies.apply(options), { yes, wait, by: options.by });
+        const [{ version }, changes] = await Promise.all([yard.policy(), yard.drift()]);
+        answer(program, { version, changes, applied: false }, () => [
+          ...linesOf(changes),
+          `${changes.length === 0 ? 'No difference. ' : ''}Policy version ${version} stays in force.`,
         ]);
       }),
+    );
+
+  group
+    .command('history')
+    .description('list the versions, the newest first, each with what it changed')
+    .option('--limit <count>', 'how many (default: 20)', positiveNumber('--limit'))
+    .addHelpText('after', examples('policy history', 'policy history --json'))
+    .action(({ limit = 20 }) =>
+      withYard(program, async (yard) => {
+        const found: PolicyVersion[] = [];
+        for await (const version of yard.policies.history()) if (found.push(version) > limit) break;
+        const versions = found.slice(0, limit).map((version, index) => ({
+          ...version,
+          changes: diffPolicies((found[index + 1] ?? version).policy, version.policy),
+        }));
+        answer(program, { versions }, () =>
+          versions.flatMap(({ version, at, author, reason, share, change, changes }) => [
+            oneLine(
+              [`Version ${version}`, at, author, change, share < 100 && `on ${share}% of tasks`, reason]
+                .filter(Boolean)
+                .join(', '),
+              400,
+            ),
+            ...linesOf(changes).map((line) => `  ${line}`),
+          ]),
+        );
+      }),
+    );
+
+  group
+    .command('rollback')
+    .description('undo the change that is under way, or else propose the last stable version again')
+    .option('--to <version>', 'propose this version', positiveNumber('--to'))
+    .option(...REASON)
+    .option(...BY)
+    .option(...YES)
+    .addHelpText('after', examples('policy rollback', 'policy rollback --to 3 --reason "Retries were too eager"'))
+    .action(({ yes, ...options }) =>
+      withYard(program, async (yard) =>
+        seeThrough(program, yard, await yard.policies.rollback(options), { yes, wait: true, by: options.by }),
+      ),
     );
 }

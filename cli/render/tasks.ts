@@ -19,6 +19,7 @@ const STATUS_STYLE: Record<TaskStatus, Style> = {
   cancelled: 'dim',
   expired: 'red',
   'dead-lettered': 'red',
+  'rolled-back': 'red',
 };
 
 export function taskTable(tasks: readonly TaskSummary[]): string[] {
@@ -36,7 +37,7 @@ export function taskTable(tasks: readonly TaskSummary[]): string[] {
 }
 
 /** What a person can do about a task, or should know of it. */
-export function nextStep({ id, gate, diagnosis, error, status, heldUpBy, pullRequest }: TaskDetails): string[] {
+export function nextStep({ id, gate, diagnosis, error, status, heldUpBy, pullRequest, repo }: TaskDetails): string[] {
   if (heldUpBy !== null) return ['', `${id}: it is held up by ${heldUpBy}, which needs a person.`];
   if (pullRequest && status === 'awaiting-approval' && !gate)
     return ['', `${id}: merge or close ${printable(pullRequest.url)}`];
@@ -44,7 +45,7 @@ export function nextStep({ id, gate, diagnosis, error, status, heldUpBy, pullReq
     return [
       '',
       `${id}: ${oneLine(gate.reason, 400)}`,
-      `  yardmaster diff ${id}`,
+      `  yardmaster ${repo === null ? 'show' : 'diff'} ${id}`,
       `  yardmaster approve ${id} --digest ${gate.digest}`,
     ];
   }
@@ -80,6 +81,13 @@ export function evidenceOf(task: TaskDetails): string[] {
           files.length > 0 ? files : ['No file differs.'],
         )
       : []),
+    ...section(`Proposed by ${printable(task.change?.proposer ?? '')}`, task.change?.summary.map(printable) ?? []),
+    ...section(
+      'Steps',
+      task.change?.steps.map(
+        (step, index) => `${index < (task.change?.applied ?? 0) ? 'applied' : 'to come'}  ${printable(step)}`,
+      ) ?? [],
+    ),
     ...section('Checks', checks),
     ...section(
       'Review',
@@ -104,6 +112,7 @@ export function evidenceOf(task: TaskDetails): string[] {
         ? [
             `${gate.kind} ${gate.number}, risk ${gate.risk}, digest ${gate.digest}`,
             printable(gate.reason),
+            ...(gate.approvals ? [`Approved so far by ${gate.approvals.join(', ')}.`] : []),
             ...onApproval,
           ]
         : [],
@@ -125,6 +134,8 @@ export function headingOf({
   link,
   task,
   pullRequest,
+  submittedBy,
+  change,
 }: TaskDetails): string[] {
   const facts = {
     Status: `${style(STATUS_STYLE[status], status)}${stage === 'done' ? '' : `, at ${stage}`}`,
@@ -134,7 +145,8 @@ export function headingOf({
     After: task?.after?.join(', '),
     PR: pullRequest && printable(pullRequest.url),
     Labels: printable(labels.join(', ')),
-    Spent: formatSpend(spend),
+    By: submittedBy,
+    Spent: change ? null : formatSpend(spend),
     'Web UI': link,
   };
   return [

@@ -43,7 +43,7 @@ const RULE_KEYS = [
 ];
 
 /** A field, or a key inside one, as in `payload.week`. */
-function fieldNamed(name: string): string | undefined {
+export function fieldNamed(name: string): string | undefined {
   const [, outer = '', inner] = /^([^.]+)\.(.+)$/.exec(name.trim()) ?? [];
   const parent = FIELD_OF.get(plain(outer));
   if (!parent || !JSON_FIELDS.has(parent)) return FIELD_OF.get(plain(name));
@@ -72,6 +72,10 @@ export class Mapping {
 
   get isEmpty(): boolean {
     return this.pairs.length === 0;
+  }
+
+  names(field: string): boolean {
+    return this.pairs.flat().some((side) => fieldNamed(side) === field);
   }
 
   countKnown(names: readonly string[]): number {

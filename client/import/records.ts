@@ -10,6 +10,7 @@ import { DESCRIPTION, FLAG_FIELDS, isTextField, JSON_FIELDS, LIST_FIELDS, type M
 /** A table's row has cells, under names that may repeat. Any other has a value. */
 export interface Row {
   where: string;
+  faults?: string[];
   value?: unknown;
   cells?: [name: string, value: unknown][];
 }
@@ -46,9 +47,9 @@ const KEYWORD_FIELDS = new Set(['priority', 'approval', 'onDeadlineMiss']);
 
 export function draftsOfRecords(given: readonly Row[], { source, mapping, isTable, note }: Reading): Draft[] {
   const isGitHub = given.every(({ value }) => isRecord(value) && Number.isInteger(value.number) && 'title' in value);
-  const rows = given.map(({ where, value, cells }) => {
+  const rows = given.map(({ value, cells, ...origin }) => {
     return {
-      where,
+      ...origin,
       value,
       cells: cells ?? (isRecord(value) ? Object.entries(isGitHub ? fromGitHub(value) : value) : undefined),
     };
@@ -59,8 +60,8 @@ export function draftsOfRecords(given: readonly Row[], { source, mapping, isTabl
 
   // Another program's file has more than a task needs. In one that was written for Yardmaster, an unknown key is a slip.
   const isForeign = isTable || isGitHub || isJira || !mapping.isEmpty;
-  const unknown = names.filter((name) => !fieldsOf(name));
-  if (isTable && !isJira && mapping.isEmpty) refuseMisspelt(unknown, source);
+  const unknown = names.filter((name) => !fieldsOf(name) && !(isGitHub && name === 'number'));
+  if (isForeign && !isJira && !isGitHub) refuseMisspelt(unknown, source, mapping);
   if (isForeign && unknown.length > 0) {
     note(
       `${source}: left out ${listSome(
@@ -72,7 +73,7 @@ export function draftsOfRecords(given: readonly Row[], { source, mapping, isTabl
 
   const namesIds = names.some((name) => fieldsOf(name)?.includes('id'));
   const keyOf = jiraKeys(isJira ? rows : []);
-  return rows.map(({ where, value, cells }): Draft => {
+  return rows.map(({ where, value, cells, faults = [] }): Draft => {
     if (!cells) return { input: value, where };
     const draft = new TaskDraft(isTable, isForeign);
     for (const [name, cell] of cells)
@@ -87,14 +88,14 @@ export function draftsOfRecords(given: readonly Row[], { source, mapping, isTabl
       draft.faults.push('it has no id and says nothing to do, so it looks like a total or a footnote; delete the row');
     }
     if (Array.isArray(input.after)) input.after = input.after.map((id: unknown) => keyOf.get(id) ?? id);
-    return { input, where, faults: draft.faults };
+    return { input, where, faults: [...faults, ...draft.faults] };
   });
 }
 
 /** gh's own `id` is an opaque node id, and its labels are objects. */
-function fromGitHub({ number, labels, ...issue }: Record<string, unknown>): Record<string, unknown> {
+function fromGitHub({ labels, ...issue }: Record<string, unknown>): Record<string, unknown> {
   const names = Array.isArray(labels) ? labels.map((label: unknown) => (isRecord(label) ? label.name : label)) : labels;
-  return { ...issue, id: `gh-${String(number)}`, labels: names };
+  return { ...issue, id: `gh-${String(issue.number)}`, labels: names };
 }
 
 /** Some versions of Jira export a link by the issue's number, and not by its key. */
@@ -103,10 +104,10 @@ function jiraKeys(rows: readonly Row[]): Map<unknown, unknown> {
   return new Map(rows.map((row) => [cellOf(row, 'issueid'), cellOf(row, 'issuekey')]));
 }
 
-function refuseMisspelt(unknown: readonly string[], source: string): void {
+function refuseMisspelt(unknown: readonly string[], source: string, mapping: Mapping): void {
   for (const name of unknown) {
-    const meant = nearestOf(name, TASK_FIELDS, 5);
-    if (meant === undefined) continue;
+    const meant = nearestOf(name, [...TASK_FIELDS, DESCRIPTION], 5);
+    if (meant === undefined || mapping.names(meant)) continue;
     const fix = `Rename it, or say --map ${meant}=${JSON.stringify(name)}; or --map ${meant}= to leave it out.`;
     throw new InputError('unknown_column', `${source}: there is no field "${name}"; did you mean "${meant}"? ${fix}`);
   }

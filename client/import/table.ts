@@ -2,7 +2,6 @@
 import Papa from 'papaparse';
 import { InputError } from '../../core/errors.js';
 import { listSome, oneLine } from '../../core/text.js';
-import { listFaults } from '../drafts.js';
 import type { Mapping } from './mapping.js';
 import type { Row } from './records.js';
 
@@ -20,11 +19,10 @@ interface Header {
   known: number;
 }
 
-export function readTable(given: string, source: string, mapping: Mapping): Row[] {
+export function readTable(given: string, source: string, mapping: Mapping, note: (message: string) => void): Row[] {
   const { separator, index, names } = findHeader(given, source, mapping);
   const text = withoutPadding(given, separator);
   const rows: Row[] = [];
-  const faults: string[] = [];
   let [count, line, cursor] = [0, 1, 0];
 
   Papa.parse<string[]>(text, {
@@ -36,22 +34,24 @@ export function readTable(given: string, source: string, mapping: Mapping): Row[
       line += text.slice(cursor, meta.cursor).split('\n').length - 1;
       cursor = meta.cursor;
       const cells = data.map((cell) => cell.trim());
+      if (count <= index && cells.some((cell) => cell !== ''))
+        note(`${where}: this is above the header, and is left out.`);
       // Exports that were joined repeat their header.
       const isHeader = count <= index + 1 || names.every((name, column) => cells[column] === name);
       if (isHeader || cells.every((cell) => cell === '')) return;
 
       const stray = cells.find((cell, column) => cell !== '' && !names[column]);
+      const faults: string[] = [];
       if (errors.length > 0) {
-        faults.push(`${where}: a quoted cell is not closed properly; write a " inside it as ""`);
+        faults.push(`a quoted cell is not closed properly; write a " inside it as ""`);
       } else if (stray !== undefined) {
         const fix = `name its column, or put quotes around a cell that holds ${JSON.stringify(separator)}`;
-        faults.push(`${where}: the cell "${oneLine(stray, 40)}" is under no heading; ${fix}`);
+        faults.push(`the cell "${oneLine(stray, 40)}" is under no heading; ${fix}`);
       }
-      rows.push({ where, cells: names.flatMap((name, column) => (name ? [[name, cells[column] ?? '']] : [])) });
+      rows.push({ where, faults, cells: names.flatMap((name, column) => (name ? [[name, cells[column] ?? '']] : [])) });
       if (rows.length >= MAX_ROWS) parser.abort();
     },
   });
-  if (faults.length > 0) throw new InputError('invalid_csv', listFaults(faults, 'Nothing was submitted.'));
   return rows;
 }
 
@@ -62,7 +62,7 @@ function withoutPadding(text: string, separator: string): string {
   return text.replace(new RegExp(`(?<=^|${edge}) *("[^"]*(?:""[^"]*)*")`, 'g'), '$1');
 }
 
-/** The first row and separator that name the most fields. Guessing the separator by counting fails on prose. */
+/** The first row that names fields, under the separator that finds most. Guessing the separator by counting fails on prose. */
 function findHeader(text: string, source: string, mapping: Mapping): Header {
   const start = text.slice(0, 2 ** 20);
   const candidates = SEPARATORS.flatMap((separator) => {
@@ -73,8 +73,14 @@ function findHeader(text: string, source: string, mapping: Mapping): Header {
     });
   });
   const width = ({ names }: Header): number => names.filter(Boolean).length;
-  const [best] = candidates.toSorted((a, b) => b.known - a.known || a.index - b.index || width(b) - width(a));
-  if (best?.known) return best;
+  const named = candidates
+    .filter(({ known }) => known > 0)
+    .toSorted((a, b) => a.index - b.index || b.known - a.known || width(b) - width(a));
+  const isWhole = (header: Header): boolean => header.known === width(header);
+  const first = named.find((header) => header.known > 1 || isWhole(header)) ?? named[0];
+  // One word, such as "Summary", may also be the title above a header.
+  const beneath = first && width(first) === 1 ? named.find((header) => header.known > 1 && isWhole(header)) : undefined;
+  if (first) return beneath ?? first;
   const widest = candidates.toSorted((a, b) => width(b) - width(a))[0]?.names.filter(Boolean) ?? [];
   const found = listSome(
     widest.map((name) => oneLine(name, 30)),

@@ -3,7 +3,7 @@ import { InputError } from '../../core/errors.js';
 import type { Draft } from '../drafts.js';
 import { readText } from '../text-file.js';
 import { readJson, readYaml } from './documents.js';
-import { Mapping } from './mapping.js';
+import { fieldNamed, Mapping } from './mapping.js';
 import { draftsOfRecords } from './records.js';
 import { readTable } from './table.js';
 
@@ -27,7 +27,9 @@ export function readTaskFile(
   const mapping = new Mapping(map);
   const format = formatOf(text, source);
   const rows =
-    format === 'table' ? readTable(text, source, mapping) : (format === 'json' ? readJson : readYaml)(text, source);
+    format === 'table'
+      ? readTable(text, source, mapping, note)
+      : (format === 'json' ? readJson : readYaml)(text, source);
   if (rows.length === 0) throw new InputError('no_tasks', `${source} holds no tasks.`);
   if (rows.length > MAX_TASKS_PER_FILE) {
     throw new InputError('too_many_tasks', `${source} holds over 100,000 tasks, which is the limit. Split it.`);
@@ -46,6 +48,7 @@ function formatOf(text: string, source: string): 'json' | 'yaml' | 'table' {
   if (start === '' || /^(\{|\[\s*([{\]]|$))/.test(start)) return 'json';
   if (/\.(csv|tsv|tab)$/i.test(source)) return 'table';
   const firstLine = start.split('\n').find((line) => /^\s*[^#\s]/.test(line)) ?? '';
-  if (/^\s*(---|%YAML|-(\s|$)|(tasks|id|prompt|type|title|repo|payload):(\s|$))/.test(firstLine)) return 'yaml';
+  if (/^\s*(---|%YAML|-(\s|$)|tasks:(\s|$))/.test(firstLine)) return 'yaml';
+  if (fieldNamed(/^(\w+):(\s|$)/.exec(firstLine)?.[1] ?? '')) return 'yaml';
   return /\.(json|jsonl|ndjson)$/i.test(source) || start.startsWith('[') ? 'json' : 'table';
 }

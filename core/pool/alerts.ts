@@ -2,10 +2,21 @@ import { formatMs, isoTime, MINUTE, toMs } from '../duration.js';
 import { dateOf, poolObstacle } from './health.js';
 import type { OpenGate, PoolState } from './state.js';
 
+/** Those that other workflows send through the orchestrator. */
+export const CHANGE_ALERTS = ['change-unusual', 'rolled-back', 'drift'] as const;
+
 export interface Alert {
   /** The same for every delivery of one alert, so a receiver can drop repeats. */
   id: string;
-  kind: 'approval' | 'escalation' | 'stalled' | 'breaker-open' | 'retry-storm' | 'worker-missing' | 'budget';
+  kind:
+    | 'approval'
+    | 'escalation'
+    | 'stalled'
+    | 'breaker-open'
+    | 'retry-storm'
+    | 'worker-missing'
+    | 'budget'
+    | (typeof CHANGE_ALERTS)[number];
   at: string;
   message: string;
   task?: string;

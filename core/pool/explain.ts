@@ -47,7 +47,8 @@ export function explainChoice(
 }
 
 /** Completes the sentence "The task waits for …". */
-export function explainWait(pool: PoolState, roster: Roster, needs: Needs, ticket?: Ticket): string {
+export function explainWait(pool: PoolState, stable: Roster, needs: Needs, ticket?: Ticket): string {
+  const roster = stable.under(needs);
   const agents = roster.eligible(needs);
   const wanted = needs.only === undefined ? `an ${describeNeeds(needs)}` : `agent ${needs.only}`;
   if (agents.length === 0) return `${wanted}: the policy has none`;

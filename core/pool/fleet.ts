@@ -30,6 +30,8 @@ export interface FleetAgent {
 export interface Fleet {
   pool: string;
   policyVersion: number;
+  /** A newer version, and the percentage of tasks that it is being tried on. */
+  trial: { version: number; share: number } | null;
   /** When this orchestrator began from nothing and read its state back from the ledger and the tasks. */
   epoch: string;
   /** Runs of the orchestrator in this epoch. */
@@ -76,6 +78,7 @@ export function fleetOf(pool: PoolState, nowMs: number): Omit<Fleet, 'pool' | 'e
   }));
   return {
     policyVersion: pool.version,
+    trial: pool.trial ? { version: pool.trial.version, share: pool.trial.share } : null,
     paused: pool.paused,
     halted: poolObstacle(pool, nowMs)?.message ?? null,
     agents,

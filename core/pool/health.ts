@@ -1,5 +1,6 @@
 import { DAY, isoTime } from '../duration.js';
 import { entryOf } from '../json.js';
+import type { Policy } from '../schemas/policy.js';
 import { capReached, NO_SPEND, type Spend } from '../spend.js';
 import { phaseOf } from './breaker.js';
 import { nextStartAtMs, quotaNameOf } from './quota.js';
@@ -32,8 +33,11 @@ export function poolObstacle(pool: PoolState, nowMs: number): Obstacle | undefin
 }
 
 /** Says of each agent why it takes nothing now. Faults come before limits: `isSound` relies on that order. */
-export function agentObstacles(pool: PoolState, nowMs: number): (member: Member) => Obstacle | undefined {
-  const { policy } = pool;
+export function agentObstacles(
+  pool: PoolState,
+  policy: Policy,
+  nowMs: number,
+): (member: Member) => Obstacle | undefined {
   const restingOrMetered = pool.quotas.filter(
     ({ restUntilMs, startsAtMs }) => nowMs < restUntilMs || startsAtMs.length > 0,
   );

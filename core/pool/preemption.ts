@@ -28,7 +28,7 @@ export function preempt(pool: PoolState, roster: Roster): Preemption[] {
     )
       continue;
     const wanted = new Set(
-      agentsFor(roster, ticket)
+      agentsFor(roster.under(ticket.needs), ticket)
         .filter(lacksRoom)
         .map(({ state }) => state.name),
     );

@@ -61,7 +61,7 @@ export function rankOf({ sinceMs, priority, deadlineMs }: Ticket, { order, agein
 }
 
 export function laneIdOf(
-  { requires, worktree, only, avoid = [], never = [], strategy }: Needs,
+  { requires, worktree, only, avoid = [], never = [], strategy, trial }: Needs,
   { key, home, spills }: Hold = {},
 ): string {
   return [
@@ -70,6 +70,7 @@ export function laneIdOf(
     only,
     avoid.join(),
     never.join(),
+    trial,
     strategy,
     home,
     spills || '',

@@ -1,6 +1,7 @@
 import type { Note } from '../audit.js';
 import { isoTime } from '../duration.js';
-import type { VersionedPolicy } from '../schemas/policy.js';
+import type { InForce } from '../schemas/policy.js';
+import type { Signature, Stamp } from '../signature.js';
 import { addSpend } from '../spend.js';
 import { type Claim, type Grant, type LeaseReport, type Release, type TicketId, WORKER_LOST } from '../ticket.js';
 import { type Alert, gateAlert, raiseAlerts, recordFailures } from './alerts.js';
@@ -21,7 +22,8 @@ export type PoolEvent =
   | { kind: 'gate'; task: string; gate: OpenGate | null }
   | { kind: 'worker-seen'; agent: string; worker: string }
   | { kind: 'worker-gone'; worker: string }
-  | { kind: 'policy'; policy: VersionedPolicy }
+  | { kind: 'policy'; policy: InForce }
+  | { kind: 'alert'; alert: Omit<Alert, 'at'> }
   | { kind: 'order'; order: Order }
   | { kind: 'tick' };
 
@@ -30,6 +32,10 @@ export interface Order {
   action: 'pause' | 'resume' | 'drain' | 'rebuild';
   agent?: string;
   by: string;
+  stamp?: Stamp;
+  signature?: Signature;
+  /** Set by the orchestrator, once it has had the signature checked. */
+  verified?: boolean;
 }
 
 /** What the tasks themselves say they hold and wait for. */
@@ -94,6 +100,8 @@ function apply(pool: PoolState, event: PoolEvent, nowMs: number): Effect[] {
     case 'policy':
       adopt(pool, event.policy, nowMs);
       return [];
+    case 'alert':
+      return [{ kind: 'alert', alert: { ...event.alert, at: isoTime(nowMs) } }];
     case 'order':
       return obey(pool, event.order);
     case 'tick':
@@ -214,7 +222,7 @@ function merge(pool: PoolState, { exact, asOfMs = 0, claims, cuts, gates }: Surv
 /** A task plans again when it is granted. One whose old needs no agent meets would never be, so it is told to. */
 function recallStranded(pool: PoolState, nowMs: number): Effect[] {
   const roster = new Roster(pool, nowMs);
-  const stranded = ticketsOf(pool.queue, ({ needs }) => roster.eligible(needs).length === 0);
+  const stranded = ticketsOf(pool.queue, ({ needs }) => roster.under(needs).eligible(needs).length === 0);
   return stranded.flatMap(({ task, policyVersion = Infinity }) =>
     policyVersion < pool.version ? { kind: 'recall', task } : [],
   );
@@ -227,9 +235,9 @@ function trackGate(pool: PoolState, task: string, gate: OpenGate | null, nowMs: 
   return [{ kind: 'alert', alert: gateAlert(gate, nowMs) }];
 }
 
-function adopt(pool: PoolState, next: VersionedPolicy, nowMs: number): void {
-  if (next.version <= pool.version) return;
-  Object.assign(pool, next, { agents: agentsFor(next, pool.agents, nowMs) });
+function adopt(pool: PoolState, next: InForce, nowMs: number): void {
+  if ((next.trial ?? next).version <= (pool.trial ?? pool).version) return;
+  Object.assign(pool, next, { trial: next.trial, agents: agentsFor(next, pool.agents, nowMs) });
   pool.quotas = pool.quotas.filter(({ name }) =>
     pool.agents.some((agent) => quotaNameOf(next.policy, agent.name) === name),
   );
@@ -238,7 +246,7 @@ function adopt(pool: PoolState, next: VersionedPolicy, nowMs: number): void {
   requeue(pool.queue, ticketsOf(pool.queue), (ticket) => rankOf(ticket, next.policy.routing));
 }
 
-function obey(pool: PoolState, { action, agent: name, by }: Order): Effect[] {
+function obey(pool: PoolState, { action, agent: name, by, verified = false, signature }: Order): Effect[] {
   const agent = pool.agents.find((candidate) => candidate.name === name);
   if (action === 'rebuild') {
     // The queue stays: a ticket that the visibility index does not show yet would otherwise wait for the next sweep.
@@ -252,5 +260,7 @@ function obey(pool: PoolState, { action, agent: name, by }: Order): Effect[] {
   } else if (name === undefined) {
     pool.paused = action !== 'resume';
   }
-  return [note('person', action, `${by} ordered: ${action} ${name ?? 'the pool'}.`, { by, agent: name })];
+  return [
+    note('person', action, `${by} ordered: ${action} ${name ?? 'the pool'}.`, { by, agent: name, verified, signature }),
+  ];
 }

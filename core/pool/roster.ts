@@ -1,5 +1,6 @@
 import { toMs } from '../duration.js';
 import { entryOf } from '../json.js';
+import type { VersionedPolicy } from '../schemas/policy.js';
 import { type Needs, type StrategyName, suits, type Ticket } from '../ticket.js';
 import { agentObstacles, isSound, type Obstacle } from './health.js';
 import { type Hold, laneIdOf } from './queue.js';
@@ -21,6 +22,7 @@ export interface Home {
 export class Roster {
   readonly all: Candidate[] = [];
   readonly free: Candidate[] = [];
+  private onTrial: Roster | undefined;
   private byName: Map<string, Candidate> | undefined;
   private readonly keyLoads = new Map<string, number>();
   private readonly eligibles = new Map<string, Candidate[]>();
@@ -28,6 +30,8 @@ export class Roster {
   constructor(
     private readonly pool: PoolState,
     readonly nowMs: number,
+    /** Whose agents, weights, capacities and strategy these are. */
+    readonly rules: VersionedPolicy = pool,
   ) {
     // Load is counted from the leases every time, so it cannot drift.
     const loads = new Map<string, number>();
@@ -35,15 +39,28 @@ export class Roster {
       loads.set(agent, (loads.get(agent) ?? 0) + 1);
       if (key !== undefined) this.keyLoads.set(key, (this.keyLoads.get(key) ?? 0) + 1);
     }
-    const obstacleOf = agentObstacles(pool, nowMs);
+    const obstacleOf = agentObstacles(pool, rules.policy, nowMs);
     for (const state of pool.agents) {
-      const rules = pool.policy.agents[state.name];
-      if (!rules) continue;
-      const candidate: Candidate = { state, rules, load: loads.get(state.name) ?? 0, obstacle: undefined };
+      // An agent that only the other policy has is there, and takes nothing.
+      const own = rules.policy.agents[state.name];
+      const other = own ?? pool.trial?.policy.agents[state.name] ?? pool.policy.agents[state.name];
+      if (!other) continue;
+      const candidate: Candidate = {
+        state,
+        rules: own ?? { ...other, weight: 0 },
+        load: loads.get(state.name) ?? 0,
+        obstacle: undefined,
+      };
       candidate.obstacle = obstacleOf(candidate);
       this.all.push(candidate);
       if (!candidate.obstacle) this.free.push(candidate);
     }
+  }
+
+  /** The same fleet under the policy that such a task is routed by. Loads and health are shared. */
+  under({ trial }: Needs): Roster {
+    if (!trial || !this.pool.trial || this.rules === this.pool.trial) return this;
+    return (this.onTrial ??= new Roster(this.pool, this.nowMs, this.pool.trial));
   }
 
   named(name: string | undefined): Candidate | undefined {
@@ -53,7 +70,7 @@ export class Roster {
   }
 
   strategyFor(needs: Needs): StrategyName {
-    return needs.strategy ?? this.pool.policy.routing.strategy;
+    return needs.strategy ?? this.rules.policy.routing.strategy;
   }
 
   /** The agents that a task would accept, free or not. It waits for a busy one rather than return to one that failed it. */

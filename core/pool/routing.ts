@@ -25,10 +25,11 @@ export function dispatch(pool: PoolState, nowMs: number): { grants: Grant[]; pre
   while (pool.queue.lanes.length > 0 && !poolObstacle(pool, nowMs)) {
     const roster = new Roster(pool, nowMs);
     rehome(pool, roster);
-    const best = roster.free.length > 0 ? bestMatch(pool, roster) : undefined;
+    const best = roster.free.length > 0 || pool.trial ? bestMatch(pool, roster) : undefined;
     if (!best) return { grants, preemptions: preempt(pool, roster) };
     const isUrgent = best.ticket.priority === 'critical';
-    grants.push(grant(pool, roster, (isUrgent ? undefined : batchMatch(pool, roster)) ?? best));
+    const match = (isUrgent ? undefined : batchMatch(pool, roster)) ?? best;
+    grants.push(grant(pool, roster.under(match.ticket.needs), match));
   }
   return { grants, preemptions: [] };
 }
@@ -55,19 +56,21 @@ function rehome(pool: PoolState, roster: Roster): void {
 const spillable = ({ queue }: PoolState): Waiting[] => ticketsOf(queue, ({ hold }) => hold.spills === true);
 
 /** A head that turns out to be held moves to a lane for that hold, where it costs nothing until the hold ends. */
-function bestMatch(pool: PoolState, roster: Roster): Match | undefined {
+function bestMatch(pool: PoolState, stable: Roster): Match | undefined {
   const blocked = new Set<Lane>();
   for (;;) {
     let best: { lane: Lane; ticket: Waiting } | undefined;
     for (const lane of pool.queue.lanes) {
       const [ticket] = lane.tickets;
       if (!ticket || blocked.has(lane) || (best && goesBefore(best.ticket, ticket))) continue;
+      const roster = stable.under(lane.needs);
       if (isHeld(roster, lane) || roster.freeFor(lane.needs).length === 0) blocked.add(lane);
       else best = { lane, ticket };
     }
     if (!best) return undefined;
 
     const { ticket } = best;
+    const roster = stable.under(ticket.needs);
     const home = roster.homeOf(ticket);
     const hold = roster.holdOf(ticket, home);
     const [first, ...rest] = roster.freeFor(ticket.needs);
@@ -87,8 +90,14 @@ function batchMatch(pool: PoolState, roster: Roster): Match | undefined {
     const { batch } = agent.state;
     const ticket =
       batch && batch.count < pool.policy.routing.batchSize ? nextOfBatch(pool.queue, batch.key) : undefined;
-    if (ticket && !roster.isAtLimit(ticket.concurrencyKey) && roster.eligible(ticket.needs).includes(agent)) {
-      return { ticket, free: [agent], fixed: { agent, why: `it is working through batch ${ticket.batchKey}` } };
+    const same =
+      ticket &&
+      roster
+        .under(ticket.needs)
+        .freeFor(ticket.needs)
+        .find(({ state }) => state === agent.state);
+    if (same && !roster.isAtLimit(ticket.concurrencyKey)) {
+      return { ticket, free: [same], fixed: { agent: same, why: `it is working through batch ${ticket.batchKey}` } };
     }
   }
   return undefined;
@@ -108,7 +117,7 @@ export function leaseOf(ticket: Waiting, agent: string, nowMs: number): Lease {
 }
 
 function grant(pool: PoolState, roster: Roster, { ticket, free, fixed }: Match): Grant {
-  const { policy } = pool;
+  const { policy, version } = roster.rules;
   const { nowMs } = roster;
   const strategy = roster.strategyFor(ticket.needs);
   const chosen = fixed?.agent ?? STRATEGIES[strategy].choose(free, ticket);
@@ -132,7 +141,7 @@ function grant(pool: PoolState, roster: Roster, { ticket, free, fixed }: Match):
   const metered = caps?.starts !== undefined || Object.keys(policy.limits.daily).length > 0;
   return {
     ...lease,
-    policyVersion: pool.version,
+    policyVersion: version,
     worker: state.worker,
     capacity: chosen.rules.capacity,
     probe,

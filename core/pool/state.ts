@@ -1,5 +1,5 @@
 import type { Gate } from '../decision.js';
-import type { AgentRules, VersionedPolicy } from '../schemas/policy.js';
+import type { AgentRules, InForce } from '../schemas/policy.js';
 import { NO_SPEND, type Spend } from '../spend.js';
 import type { Lease, TicketId } from '../ticket.js';
 import { type Breaker, closedBreaker } from './breaker.js';
@@ -27,7 +27,7 @@ export interface OpenGate extends Gate {
 }
 
 /** Everything the orchestrator knows about routing. Plain JSON, bounded, and carried whole across continue-as-new. */
-export interface PoolState extends VersionedPolicy {
+export interface PoolState extends InForce {
   /** Nothing is granted until the live leases have been read back from the tasks. */
   rebuilding: boolean;
   paused: boolean;
@@ -65,7 +65,7 @@ export function standingOf({ paused, quotas, today, alerted, agents }: PoolState
   };
 }
 
-export function newPool(policy: VersionedPolicy, standing: Standing | null, nowMs: number): PoolState {
+export function newPool(policy: InForce, standing: Standing | null, nowMs: number): PoolState {
   return {
     ...policy,
     rebuilding: true,
@@ -87,8 +87,8 @@ export function newPool(policy: VersionedPolicy, standing: Standing | null, nowM
 }
 
 /** One state for each agent of the policy, in its order, keeping what is known about those that stay. */
-export function agentsFor({ policy }: VersionedPolicy, known: Standing['agents'], nowMs: number): AgentState[] {
-  return Object.keys(policy.agents).map((name) => ({
+export function agentsFor({ policy, trial }: InForce, known: Standing['agents'], nowMs: number): AgentState[] {
+  return Object.keys({ ...policy.agents, ...trial?.policy.agents }).map((name) => ({
     name,
     worker: null,
     workerSinceMs: nowMs,

@@ -14,6 +14,20 @@ import {
   typeRules,
   type TypeRules,
 } from './policy.js';
+import {
+  encryption,
+  type EncryptionSettings,
+  ledger,
+  type LedgerSettings,
+  notFromVault,
+  sandbox,
+  type SandboxSettings,
+  secrets,
+  setting,
+  type VaultSettings,
+  vaultToken,
+  type VaultTokenSettings,
+} from './protection.js';
 
 /** `yardmaster.yaml`, with its defaults filled in. */
 export interface ConfigDocument extends Policy {
@@ -26,6 +40,11 @@ export interface ConfigDocument extends Policy {
   worker: { checks?: number };
   storage: StorageSettings;
   notify: NotifierSettings[];
+  secrets: { vault: VaultSettings };
+  /** For the agents and repositories that do not have their own. */
+  sandbox: SandboxSettings | false;
+  encryption?: EncryptionSettings;
+  ledger: LedgerSettings;
 }
 
 /** A configuration as loaded on one machine: its paths are absolute. */
@@ -46,6 +65,8 @@ export interface ServerSettings {
 interface CommonAgentSettings extends AgentRules {
   timeout: Duration;
   idleTimeout?: Duration;
+  sandbox?: SandboxSettings | false;
+  vaultToken?: VaultTokenSettings;
 }
 
 export interface CommandSettings extends CommonAgentSettings {
@@ -78,6 +99,7 @@ export interface RepoSettings extends RepoRules {
   shareWork?: boolean;
   env: Record<string, string>;
   github: GitHubSettings;
+  sandbox?: SandboxSettings | false;
 }
 
 /** For `deliver: pr`. `repo` and `api` follow from the repository's URL unless they are given. */
@@ -104,18 +126,12 @@ export type NotifierSettings =
   | { kind: 'slack'; url: string }
   | { kind: 'command'; run: string[]; env: Record<string, string> };
 
-/** A literal, or a reference to a secret. A `vault:` reference is refused so that it is never sent as the secret. */
-const setting = z
-  .union([z.string(), z.number(), z.boolean()], 'must be text')
-  .transform(String)
-  .refine((value) => !value.startsWith('vault:'), 'Vault is not supported; use env:NAME or file:PATH');
-
 const env = z.record(z.string().regex(/^[A-Za-z_]\w*$/, 'is not a valid variable name'), setting).default({});
 
 const url = z.string().refine((value) => {
   if (readReference(value)) return true;
   return URL.canParse(value) && /^https?:\/\/[^@/]+(\/|$)/.test(value);
-}, 'must be an http or https URL without a password in it, or env:NAME or file:PATH');
+}, 'must be an http or https URL without a password in it, or a reference to a secret');
 
 const argument = z.union([z.string(), z.number(), z.boolean()], 'must be text').transform(String);
 const run = z.array(argument, 'must be a list of arguments, as in [node, ./agent.mjs]; no shell reads it').min(1);
@@ -127,7 +143,13 @@ const size = z
   .transform((value) => Number.parseInt(value, 10) * (BYTES[value.slice(-2)] ?? 1));
 
 const limit = durationOfAtLeast('1ms');
-const commonAgent = { ...agentRules, timeout: limit.default('1h'), idleTimeout: limit.optional() };
+const commonAgent = {
+  ...agentRules,
+  timeout: limit.default('1h'),
+  idleTimeout: limit.optional(),
+  sandbox: sandbox.optional(),
+  vaultToken: vaultToken.optional(),
+};
 const program = {
   ...commonAgent,
   idleTimeout: limit.default('15m'),
@@ -224,7 +246,8 @@ export const configSchema: z.ZodType<ConfigDocument> = object({
     .record(
       name,
       object({
-        url: text.regex(/^[^-]/, 'must not begin with -'),
+        url: notFromVault.refine((value) => !value.startsWith('-'), 'must not begin with -'),
+        sandbox: sandbox.optional(),
         shareWork: z.boolean().optional(),
         github,
         env,
@@ -244,6 +267,10 @@ export const configSchema: z.ZodType<ConfigDocument> = object({
     worktreeAge: duration.default('1h'),
   }).prefault({}),
   notify: z.array(notifier).default([]),
+  secrets,
+  sandbox: sandbox.default(false),
+  encryption: encryption.optional(),
+  ledger,
 })
   .transform(withConsultants)
   .superRefine(checkPolicy, { when: ({ issues }) => issues.length === 0 });

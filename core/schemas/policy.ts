@@ -4,6 +4,7 @@ import { entryOf, type Json } from '../json.js';
 import type { Budget } from '../spend.js';
 import { readersWith, STRATEGY_NAMES, type StrategyName } from '../ticket.js';
 import { duration, durationOfAtLeast, name, object, routingKey, startWindow, tag, text } from './common.js';
+import { type Access, access, type ChangeRules, changeRules, type GateRules, gateRules } from './governance.js';
 import { schemaFault } from './json-schema.js';
 
 /**
@@ -28,11 +29,19 @@ export interface Policy {
   escalation: { timeout: Duration; repeats: number };
   monitor: { interval: Duration; stalledAfter: Duration; retryStorm: number };
   limits: { budget: Budget; daily: Budget; maxDelay: Duration; heartbeatTimeout: Duration; historyEvents: number };
+  gates: GateRules;
+  changes: ChangeRules;
+  access?: Access;
 }
 
 export interface VersionedPolicy {
   version: number;
   policy: Policy;
+}
+
+/** The stable policy, and a newer one that is being tried on a share of the tasks, in percent. */
+export interface InForce extends VersionedPolicy {
+  trial?: VersionedPolicy & { share: number };
 }
 
 export const AGENT_KINDS = ['command', 'http', 'claude-code', 'codex', 'opencode'] as const;
@@ -237,6 +246,9 @@ export const poolRules: ShapeOf<Omit<Policy, 'agents' | 'repos'>> = {
     heartbeatTimeout: durationOfAtLeast('2s').default('20s'),
     historyEvents: z.int().min(100).max(10_000).default(2000),
   }).prefault({}),
+  gates: gateRules,
+  changes: changeRules,
+  access: access.optional(),
 };
 
 /** The rules that span keys. */

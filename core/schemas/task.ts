@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { type Duration, durationFault, LONGEST_MS } from '../duration.js';
 import { type Json, nestsDeeperThan } from '../json.js';
-import { isImportLabel, TASK_ID } from '../names.js';
+import { isChangeId, isImportLabel, TASK_ID } from '../names.js';
 import { instantFault } from '../reschedule.js';
 import type { Budget } from '../spend.js';
 import { PRIORITIES, type Priority } from '../ticket.js';
@@ -85,7 +85,7 @@ const anyJson = z.custom<Json>((value) => z.json().safeParse(value).success, 'mu
 const taskId = z.string().regex(TASK_ID, 'must be 1 to 128 of A-Z a-z 0-9 . _ : -');
 
 const fields = {
-  id: taskId.optional(),
+  id: taskId.refine((id) => !isChangeId(id), 'is of the form that changes have; choose another').optional(),
   type: tag.optional(),
   prompt: text.optional(),
   payload: anyJson.optional(),

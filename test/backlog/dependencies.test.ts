@@ -6,6 +6,7 @@ const pool = sharedPool({
   agents: { alpha: { capacity: 4 } },
   repos: {
     chain: {},
+    mended: { files: { broken: '' }, checks: ['true', { run: 'test ! -f broken', paths: ['b.txt'] }] },
     redone: {},
     dropped: {},
     joined: { approval: 'never' },
@@ -123,6 +124,16 @@ describe('a task that comes after another', () => {
     await approve(rival);
     await torn.result();
     expect(pool.repo('joined').git('show', 'main:both.txt', 'main:copy.txt')).toBe('left\nnew\nboth');
+  });
+
+  it('is moved onto a base that has been mended', async () => {
+    await pool.submit({ id: 'sound', repo: 'mended' }, edit('a.txt'));
+    const next = await pool.submit({ repo: 'mended', after: ['sound'] }, edit('b.txt'));
+    expect((await next.wait()).error?.code).toBe('base_fails');
+    pool.repo('mended').git('rm', 'broken');
+    pool.repo('mended').commit({ 'note.txt': 'Mended' });
+    await next.retry();
+    expect(await next.wait()).toMatchObject({ status: 'awaiting-approval', attempts: [{ number: 1 }] });
   });
 
   it('gets a branch on top of its branch, also after that one has ended', async () => {

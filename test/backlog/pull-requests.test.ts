@@ -158,14 +158,42 @@ describe('deliver: pr', () => {
     await proposed(task, 2);
     expect(shop.git('show', `${pull.head}:torn.txt`)).toBe('both');
 
+    github.mishaps.push({ on: /^GET \/pulls\/\d+$/, status: 401 });
+    await task.wait({ until: 'escalated' });
     shop.git('switch', pull.head);
     shop.commit({ 'by-hand.txt': 'x' });
     shop.git('switch', 'main');
     const byHand = shop.git('rev-parse', pull.head);
+    await task.retry();
+    await proposed(task, 3);
     github.statuses.set(byHand, [{ context: 'ci', state: 'failure' }]);
     expect((await task.wait({ until: 'escalated' })).error?.message).toContain('commits that Yardmaster did not make');
     expect(shop.git('rev-parse', pull.head)).toBe(byHand);
   });
+
+  it.each(['reject', 'retry'] as const)(
+    'does not call a round delivered that came after the merge: %s',
+    async (answer) => {
+      const id = `late-${answer}`;
+      const task = await pool.submit({ id, repo: 'shop' }, edit(id, '1'), { ...edit(`${id}-2`, '2'), hold: id });
+      const { pull, head } = await proposed(task);
+      github.statuses.set(head, [{ context: 'ci', state: 'failure' }]);
+      await pool.held(task);
+      github.squash(pull);
+      pool.letGo(id);
+      expect((await task.wait()).error?.code).toBe('merged_earlier');
+
+      await task[answer]();
+      if (answer === 'retry') github.squash((await proposed(task, 2)).pull);
+      const { status, result } = await task.result();
+      const landed = pool.repo('shop').git('ls-tree', '--name-only', 'main').includes(`${id}-2`);
+      expect([status, (result as { commit: string }).commit === head, landed]).toEqual([
+        'succeeded',
+        answer === 'reject',
+        answer === 'retry',
+      ]);
+    },
+  );
 
   it('proposes a dependent task after its predecessor has been squashed, with its own change alone', async () => {
     const lower = await pool.submit({ id: 'lower', repo: 'shop' }, edit('stack.txt', 'lower\n'));

@@ -31,6 +31,12 @@ describe('the Tester', () => {
         setup: `${install('built')}; mkdir dist; cp src.txt dist`,
         checks: ['cmp src.txt dist/src.txt'],
       },
+      scripted: {
+        approval: 'never',
+        files: { ...locked, 'package.json': '{ "scripts": { "postinstall": "generate" } }' },
+        setup: `${install('scripted')}; cp src.txt node_modules`,
+        checks: ['cmp src.txt node_modules/src.txt'],
+      },
       rooted: {
         ...auto,
         setup: `${install('rooted')}; pwd > node_modules/home`,
@@ -57,7 +63,7 @@ describe('the Tester', () => {
     expect(notes(pool, 'cached')).toHaveLength(2);
   });
 
-  it.each(['built', 'rooted'])('does not reuse a setup that is %s', async (repo) => {
+  it.each(['built', 'scripted', 'rooted'])('does not reuse a setup that is %s', async (repo) => {
     expect(await (await pool.submit({ repo }, edit('src.txt'))).wait()).toMatchObject({
       status: 'succeeded',
       attempts: [{ number: 1 }],

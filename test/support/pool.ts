@@ -225,7 +225,7 @@ export class TestPool {
     const db = new Database(join(this.dir, 'data', 'ledger.db'));
     try {
       const rows = db
-        .prepare('select role, event, message, data from entries where subject = ? order by id')
+        .prepare('select role, event, message, data from entries where subject = ? order by position')
         .all(subject);
       return (rows as { role: string; event: string; message: string; data: string }[]).map((row) => ({
         ...row,

@@ -102,6 +102,15 @@ describe('a task file', () => {
     },
   );
 
+  it.each([
+    ['Issue key,Summary,Description\nA-1,Table,"Has\n||id||title||type||url||"', 1],
+    ['prompt\nFix the login\n"Add name, title, description"\nFix the cart', 3],
+    ['Summary\nid,prompt\na,b', 1],
+    ['priority: high\nprompt: hi', 1],
+  ])('does not take prose for its header, or the reverse: %j', (content, count) => {
+    expect(read(content)).toHaveLength(count);
+  });
+
   it('says that it has guessed an encoding', () => {
     const notes: string[] = [];
     read(iconv.encode(csv, 'windows-1252'), [], notes);
@@ -128,6 +137,7 @@ describe('a task file', () => {
     ['id,prompt\na,"Never closed\nb,Next', /^f:2: a quoted cell is not closed/],
     ['Issue key,Summary,budget.usd\nA-1,One,2\n,Total,2', /^f:3: .*looks like a total/],
     ['- id:\u00a0a\n  prompt: b', /Line 1 has a no-break space/],
+    ['id,prompt,priority\na,x,urgent\nb,y,high,extra\nc,,low', /^f:2: .*\nf:3: .*\nf:4: /],
     ['prompt,priorty\na,high', /did you mean "priority"/],
     ['Ref,Details\n1,x', /no row names a field.*Ref, Details[^]*--map/],
     ['prompt,payload\na,{broken', /^f:2: payload: it begins like JSON/],

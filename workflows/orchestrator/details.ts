@@ -1,11 +1,11 @@
 /** The orchestrator's page in the Web UI. */
-import { ANSWERS } from '../../core/decision.js';
+import { answersTo } from '../../core/decision.js';
 import { inline, jsonBlock, paragraphs, section } from '../../core/markdown.js';
 import type { Fleet } from '../../core/pool/fleet.js';
 import type { OpenGate } from '../../core/pool/state.js';
 import { formatSpend } from '../../core/spend.js';
 import { listSome } from '../../core/text.js';
-import { refusalsSection } from '../task/details.js';
+import { refusalsSection } from '../details.js';
 
 /** Temporal allows 20,000 bytes for the page. */
 const SHOWN = { agents: 30, lanes: 5, gates: 10 };
@@ -34,10 +34,10 @@ export function fleetDetails(fleet: Fleet): string {
   );
 }
 
-function gateBlock({ task, title, kind, risk, reason, digest }: OpenGate): string {
+function gateBlock({ task, title, kind, risk, reason, digest, target }: OpenGate): string {
   return paragraphs(
     `**${inline(task)}**: ${inline(title)}`,
-    [`- Risk ${risk}. ${inline(reason, 200)}`, `- Signals: ${ANSWERS[kind].join(', ')}`].join('\n'),
+    [`- Risk ${risk}. ${inline(reason, 200)}`, `- Signals: ${answersTo({ kind, target }).join(', ')}`].join('\n'),
     jsonBlock({ task, digest, by: 'your name', note: '' }),
   );
 }

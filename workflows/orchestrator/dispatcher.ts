@@ -10,6 +10,8 @@ import type { Outbox } from './outbox.js';
 export interface Due {
   roundAtMs: number;
   sweepAtMs: number;
+  /** The policy is to be read again. */
+  policy: boolean;
 }
 
 /** Feeds events to the reducer and hands each effect to whatever carries it out. It never waits. */
@@ -43,7 +45,7 @@ export class Dispatcher {
   }
 
   get memo(): Record<string, PoolMemo> {
-    return { [MEMO_KEY]: { format: 1, version: this.pool.version, policy: this.pool.policy } };
+    return { [MEMO_KEY]: { format: 1, version: this.pool.version, policy: this.pool.policy, trial: this.pool.trial } };
   }
 
   publishPolicy(): void {

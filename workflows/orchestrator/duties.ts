@@ -27,7 +27,9 @@ export function poolRoles(summary: string): ActivityInterfaceFor<PoolActivities>
 const SLOW = 12;
 
 export function startDuties(dispatcher: Dispatcher): Promise<unknown> {
-  return Promise.all([monitor, survey, wake, greetWorkers, record, notify].map((duty) => duty(dispatcher)));
+  return Promise.all(
+    [monitor, followPolicy, survey, wake, greetWorkers, record, notify].map((duty) => duty(dispatcher)),
+  );
 }
 
 async function monitor(dispatcher: Dispatcher): Promise<never> {
@@ -49,6 +51,18 @@ async function monitor(dispatcher: Dispatcher): Promise<never> {
     // The holder of a dead lease may have been reset, and be waiting for a grant that it will not get otherwise.
     if (found.dead.length > 0) due.sweepAtMs = 0;
     due.roundAtMs = Date.now();
+  }
+}
+
+/** The policy comes from the ledger alone. A signal, which anyone could send, only says when to look. */
+async function followPolicy(dispatcher: Dispatcher): Promise<never> {
+  const { due, pool } = dispatcher;
+  // A read that continue-as-new cuts off is made again, so `due.policy` stays set until one has found nothing new.
+  for (;;) {
+    await condition(() => due.policy);
+    const { policy } = await poolRoles('Read the policy from the ledger').restore();
+    due.policy = (policy.trial ?? policy).version > (pool.trial ?? pool).version;
+    if (due.policy) dispatcher.apply({ kind: 'policy', policy });
   }
 }
 

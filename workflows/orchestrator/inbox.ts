@@ -3,7 +3,7 @@ import { DECISION_KINDS, type DecisionKind, describeValue, readDecision } from '
 import type { Problem } from '../../core/errors.js';
 import { isRecord } from '../../core/json.js';
 import { TASK_ID } from '../../core/names.js';
-import { isClaim, isFarewell, isGateNotice, isOrder, isRelease } from '../../core/messages.js';
+import { isAlertNotice, isClaim, isFarewell, isGateNotice, isOrder, isRelease } from '../../core/messages.js';
 import type { PoolEvent } from '../../core/pool/reducer.js';
 import { SIGNAL } from '../../core/protocol.js';
 import { DECISION_MEANING } from '../gate.js';
@@ -14,7 +14,7 @@ import type { Errand, Outbox } from './outbox.js';
 const MAX_SUBMIT_LENGTH = 8000;
 
 /** Sets the orchestrator's signal handlers. Each checks its message, never throws, and never waits. */
-export function listen(onEvent: (event: PoolEvent) => void, outbox: Outbox, trail: Trail): void {
+export function listen(onEvent: (event: PoolEvent) => void, outbox: Outbox, trail: Trail, onNudge: () => void): void {
   const onErrand = (name: string, description: string, read: (message: unknown) => Errand | Problem): void => {
     const handler = (message: unknown): void => {
       const errand = read(message);
@@ -36,12 +36,17 @@ export function listen(onEvent: (event: PoolEvent) => void, outbox: Outbox, trai
     const description = `${DECISION_MEANING[kind]}. Send { "task": "ID", "digest": "d…", "by": "your name", "note": "…" }.`;
     onErrand(kind, description, (message) => readForward(kind, message));
   }
-  on(
-    SIGNAL.order,
-    'Send { "action": "pause", "resume", "drain" or "rebuild", "agent": "NAME" (optional), "by": "your name" }.',
-    isOrder,
-    (order) => ({ kind: 'order', order }),
+  const orders =
+    'Send { "action": "pause", "resume", "drain" or "rebuild", "agent": "NAME" (optional), "by": "your name" }.';
+  onErrand(SIGNAL.order, orders, (order) =>
+    isOrder(order)
+      ? { kind: 'order', order }
+      : { code: 'malformed_message', message: `That is not its form. ${orders}` },
   );
+  setHandler(defineSignal(SIGNAL.nudge), onNudge, {
+    description: 'Internal: the ledger has a new version of the policy.',
+  });
+  on(SIGNAL.alert, 'Internal: a change has something to report.', isAlertNotice, (alert) => ({ kind: 'alert', alert }));
   on(SIGNAL.claim, 'Internal: a task asks for a slot.', isClaim, (claim) => ({ kind: 'claim', claim }));
   on(SIGNAL.release, 'Internal: a task gives its slot back.', isRelease, (release) => ({ kind: 'release', release }));
   on(SIGNAL.gate, 'Internal: a gate opened or closed.', isGateNotice, ({ task, gate }) => ({

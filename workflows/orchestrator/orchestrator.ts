@@ -1,25 +1,22 @@
 import {
   allHandlersFinished,
-  ApplicationFailure,
   condition,
   defineQuery,
-  defineUpdate,
   makeContinueAsNewFunc,
-  proxyActivities,
   setCurrentDetails,
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { PoolActivities } from '../../activities/index.js';
 import { DAY, isoTime } from '../../core/duration.js';
 import { poolOf } from '../../core/names.js';
 import type { Alert } from '../../core/pool/alerts.js';
 import { type Place, placeOf } from '../../core/pool/explain.js';
 import { type Fleet, fleetOf } from '../../core/pool/fleet.js';
-import type { PoolEvent } from '../../core/pool/reducer.js';
+import type { Order, PoolEvent } from '../../core/pool/reducer.js';
 import { newPool, type PoolState } from '../../core/pool/state.js';
-import { type PolicyProposal, QUERY, UPDATE } from '../../core/protocol.js';
+import { QUERY } from '../../core/protocol.js';
 import { Trail, type TrailState } from '../trail.js';
+import { verifier } from '../verification.js';
 import { fleetDetails } from './details.js';
 import { Dispatcher, type Due } from './dispatcher.js';
 import { poolRoles, startDuties } from './duties.js';
@@ -46,10 +43,15 @@ export async function orchestrator(input?: Carried): Promise<never> {
   const outbox = new Outbox(name, carried.outbox);
   const early: PoolEvent[] = [];
   let onEvent = (event: PoolEvent): void => void early.push(event);
-  listen((event) => onEvent(event), outbox, trail);
+  const due = carried.known?.due ?? { roundAtMs: Date.now(), sweepAtMs: 0, policy: false };
+  listen(
+    (event) => onEvent(event),
+    outbox,
+    trail,
+    () => (due.policy = true),
+  );
 
   const { epoch, runs, pool } = carried.known ?? (await restore());
-  const due = carried.known?.due ?? { roundAtMs: Date.now(), sweepAtMs: 0 };
   const dispatcher = new Dispatcher(name, epoch, pool, trail, outbox, carried.alerts, due);
   onEvent = (event) => dispatcher.apply(event);
   for (const event of early) onEvent(event);
@@ -71,7 +73,7 @@ export async function orchestrator(input?: Carried): Promise<never> {
   const continueAsNew = makeContinueAsNewFunc<typeof orchestrator>({ memo: dispatcher.memo });
   const alerts = dispatcher.alerts.slice(-MAX_CARRIED_NOTES);
   if (wasReset()) {
-    const errands = outbox.waiting.filter(({ kind }) => kind === 'start' || kind === 'forward');
+    const errands = outbox.waiting.filter(({ kind }) => kind === 'start' || kind === 'forward' || kind === 'order');
     return continueAsNew({ format: 1, known: null, outbox: errands, alerts });
   }
   const unsaved = trail.state.unsaved.slice(-MAX_CARRIED_NOTES);
@@ -105,11 +107,26 @@ async function sendUntilTimeToContinue(dispatcher: Dispatcher, fleet: () => Flee
   const changes = (): number => dispatcher.events + trail.state.lastSeq;
 
   while (!done()) {
-    if (sendable()) outbox.send((errand) => undeliverable(dispatcher, errand));
+    if (sendable())
+      outbox.send(
+        (errand) => undeliverable(dispatcher, errand),
+        (order) => obey(dispatcher, order),
+      );
     setCurrentDetails(fleetDetails(fleet()));
     const shown = changes();
     await condition(() => done() || sendable() || changes() !== shown);
   }
+}
+
+/** Without `access`, an order does not wait for the ledger. */
+async function obey(dispatcher: Dispatcher, order: Order): Promise<void> {
+  const { action, agent, by, stamp, signature } = order;
+  const statement = { action: 'order', order: action, subject: agent, stamp } as const;
+  const sender = dispatcher.pool.policy.access
+    ? await verifier.verifyOrder({ statement, signature, by })
+    : { by, verified: false };
+  if ('code' in sender) dispatcher.trail.refuse(`order ${action}`, sender, order);
+  else dispatcher.apply({ kind: 'order', order: { ...order, ...sender } });
 }
 
 function undeliverable(dispatcher: Dispatcher, errand: Errand): void {
@@ -128,27 +145,9 @@ function undeliverable(dispatcher: Dispatcher, errand: Errand): void {
 }
 
 function answerRequests(dispatcher: Dispatcher, fleet: () => Fleet): void {
-  const { pool, trail } = dispatcher;
+  const { pool } = dispatcher;
   setHandler(defineQuery<Fleet>(QUERY.fleet), fleet, { description: 'The agents, the queue and the open gates.' });
   setHandler(defineQuery<Place | null, [string]>(QUERY.place), (task) => placeOf(pool, task, Date.now()), {
     description: 'Why a queued task has no agent yet. Send its id as a JSON string.',
   });
-
-  const planner = proxyActivities<PoolActivities>({
-    summary: 'Planner: store a policy',
-    scheduleToCloseTimeout: '10s',
-  });
-  setHandler(
-    defineUpdate<number, [PolicyProposal]>(UPDATE.applyPolicy),
-    async (proposal) => {
-      const stored = await planner.storePolicy(proposal);
-      if ('code' in stored) throw ApplicationFailure.nonRetryable(stored.message, stored.code);
-      const { version, policy, author, reason } = stored;
-      dispatcher.apply({ kind: 'policy', policy: { version, policy } });
-      const message = `${author} applied policy version ${version}: ${reason}`;
-      trail.note({ role: 'person', event: 'policy-applied', message, data: { version, by: author } });
-      return version;
-    },
-    { description: 'Internal: use yardmaster policy apply.' },
-  );
 }

@@ -2,14 +2,17 @@ import { getExternalWorkflowHandle, startChild } from '@temporalio/workflow';
 import type { DecisionKind } from '../../core/decision.js';
 import { taskWorkflowId } from '../../core/names.js';
 import type { Preemption } from '../../core/pool/preemption.js';
+import type { Order } from '../../core/pool/reducer.js';
 import { SIGNAL } from '../../core/protocol.js';
 import type { Grant } from '../../core/ticket.js';
 import { childTask } from '../task/admit.js';
+import { oneAtATime } from '../verification.js';
 
 export type Errand =
   | { kind: 'grant'; grant: Grant }
   | ({ kind: 'preempt' } & Preemption)
   | { kind: 'recall'; task: string }
+  | { kind: 'order'; order: Order }
   | { kind: 'forward'; task: string; signal: DecisionKind; message: object }
   | { kind: 'start'; task: string; input: object };
 
@@ -17,9 +20,10 @@ export type Errand =
 const MAX_IN_FLIGHT = 100;
 const MAX_CARRIED_BYTES = 64_000;
 
-/** The orchestrator's signals to tasks, and its starts of them. What has not gone out is carried to the next run. */
+/** The orchestrator's signals to tasks, its starts of them, and orders to verify. What has not gone out is carried to the next run. */
 export class Outbox {
   inFlight = 0;
+  private readonly inTurn = oneAtATime();
 
   constructor(
     private readonly pool: string,
@@ -38,16 +42,16 @@ export class Outbox {
     return JSON.stringify(this.waiting).length <= MAX_CARRIED_BYTES;
   }
 
-  send(onFailure: (errand: Errand) => void): void {
+  send(onFailure: (errand: Errand) => void, obey: (order: Order) => Promise<void>): void {
     for (const errand of this.waiting.splice(0, MAX_IN_FLIGHT - this.inFlight)) {
       this.inFlight += 1;
-      void this.run(errand)
+      void (errand.kind === 'order' ? this.inTurn(() => obey(errand.order)) : this.run(errand))
         .catch(() => onFailure(errand))
         .finally(() => (this.inFlight -= 1));
     }
   }
 
-  private async run(errand: Errand): Promise<void> {
+  private async run(errand: Exclude<Errand, { kind: 'order' }>): Promise<void> {
     const signal = (task: string, name: string, message: object): Promise<void> =>
       getExternalWorkflowHandle(taskWorkflowId(this.pool, task)).signal(name, message);
     if (errand.kind === 'grant') await signal(errand.grant.task, SIGNAL.grant, errand.grant);

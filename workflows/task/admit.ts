@@ -11,7 +11,14 @@ import {
 import { FAILURE } from '../../core/assignment.js';
 import { isRecord } from '../../core/json.js';
 import { inline, summaryLine } from '../../core/markdown.js';
-import { controlQueue, TASK_ID, taskWorkflowId, WORKFLOW_TASK_TIMEOUT } from '../../core/names.js';
+import {
+  controlQueue,
+  isChangeId,
+  TASK_ID,
+  taskOfWorkflowId,
+  taskWorkflowId,
+  WORKFLOW_TASK_TIMEOUT,
+} from '../../core/names.js';
 import { describeNeeds } from '../../core/plan.js';
 import type { TaskView } from '../../core/view.js';
 import type { TaskRecord } from './record.js';
@@ -22,10 +29,11 @@ import { TaskRun } from './run.js';
 export async function admit(record: TaskRecord, input: unknown, revival: unknown): Promise<TaskRun | undefined> {
   const { view, trail } = record;
   const request = { id: view.id, input, revival, submittedAtMs: Date.parse(view.submittedAt) };
-  const claimant = workflowInfo().firstExecutionRunId;
+  const { firstExecutionRunId: claimant, parent } = workflowInfo();
+  const isOwn = taskOfWorkflowId(record.pool, parent?.workflowId ?? '') !== undefined;
   // Once the id is claimed, the task has to record its end. So a cancel takes effect just after this.
   const admission = await CancellationScope.nonCancellable(() =>
-    control('Planner: admit').admit({ ...request, claimant }),
+    control('Planner: admit').admit({ ...request, claimant, isOwn }),
   );
 
   if (admission.kind === 'refused') {
@@ -33,6 +41,9 @@ export async function admit(record: TaskRecord, input: unknown, revival: unknown
     view.error = admission.problem;
     record.move('rejected', 'done', null);
     record.publish();
+    await CancellationScope.nonCancellable(() =>
+      control('Ledger').recordRefusal({ id: view.id, problem: admission.problem }),
+    );
     throw ApplicationFailure.nonRetryable(admission.problem.message, FAILURE.invalidTask);
   }
 
@@ -52,6 +63,7 @@ export async function admit(record: TaskRecord, input: unknown, revival: unknown
   const data = {
     policyVersion,
     generation: view.generation,
+    submittedBy: view.submittedBy,
     needs,
     approval,
     attempts: retry.attempts,
@@ -75,7 +87,7 @@ export async function admit(record: TaskRecord, input: unknown, revival: unknown
 
 /** The id that a task given by hand asks for, or a new one. */
 export function idFor(input: unknown): string {
-  return isRecord(input) && typeof input.id === 'string' && TASK_ID.test(input.id)
+  return isRecord(input) && typeof input.id === 'string' && TASK_ID.test(input.id) && !isChangeId(input.id)
     ? input.id
     : `t-${uuid4().slice(-10)}`;
 }

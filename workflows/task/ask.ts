@@ -10,7 +10,7 @@ import { addSpend, type Budget, capReached } from '../../core/spend.js';
 import { clip } from '../../core/text.js';
 import type { TaskView } from '../../core/view.js';
 import { childTask } from './admit.js';
-import { type Alarm, interruptible } from './interrupt.js';
+import { type Alarm, interruptible } from '../interrupt.js';
 import type { TaskRun } from './run.js';
 
 export interface Question<T> {

@@ -102,7 +102,7 @@ function showAttempt({ view, trail }: TaskRecord, attempt: Attempt): void {
     role: 'implementer',
     event: 'attempt',
     message: describeAttempt(attempt),
-    data: { ...attempt, error: attempt.error && { code: attempt.error.code } },
+    data: { ...attempt, policyVersion: view.plan?.policyVersion, error: attempt.error && { code: attempt.error.code } },
   });
 }
 

@@ -60,7 +60,7 @@ export async function deliver(run: TaskRun): Promise<Next> {
       const result = { commit: view.work.commit, branch: delivery.branch, head: delivery.head };
       view.result = result;
       const message = `Delivered ${result.commit.slice(0, 10)} to ${result.branch}, and read it back.`;
-      trail.note({ role: 'implementer', event: 'delivered', message, data: result });
+      trail.note({ role: 'implementer', event: 'delivered', message, data: { ...result, checks: delivery.checks } });
       return { step: 'end', status: 'succeeded' };
     }
     case 'blocked': {
@@ -76,6 +76,16 @@ export async function deliver(run: TaskRun): Promise<Next> {
     }
     case 'stuck':
       return { step: 'escalate', resume: AGAIN, problem: delivery.problem };
+    case 'merged-earlier':
+      run.mergedPullRequest = view.pullRequest?.number ?? 0;
+      return {
+        step: 'escalate',
+        resume: AGAIN,
+        problem: {
+          code: 'merged_earlier',
+          message: `${view.pullRequest?.url} was merged before this round, and does not have it.`,
+        },
+      };
     case 'closed':
       view.error = { code: 'rejected', message: 'Its pull request was closed without being merged.' };
       return { step: 'end', status: 'rejected' };
@@ -87,7 +97,7 @@ export async function deliver(run: TaskRun): Promise<Next> {
           message: `${by} requested changes: ${note}`,
           data: { by, review: id },
         });
-        run.answeredReviews.push(id);
+        if (view.pullRequest) view.pullRequest.answered = [...view.pullRequest.answered, id].slice(-50);
         run.takeDirections({ by, note });
       }
       run.findings = [];

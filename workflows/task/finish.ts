@@ -9,9 +9,10 @@ import { ledgerOnce, repoRoles } from './roles.js';
 import type { TaskRun } from './run.js';
 
 /** Records the end of a task, and undoes what it should not leave behind. Call it where it cannot be cancelled. */
-export async function finish(run: TaskRun, status: TaskStatus): Promise<TaskView> {
+export async function finish(run: TaskRun, ending: TaskStatus): Promise<TaskView> {
   const { record } = run;
   const { view, trail } = record;
+  const status = ending !== 'succeeded' && (await settlePullRequest(run, ending)) ? 'succeeded' : ending;
   if (status === 'cancelled') view.error = { code: 'cancelled', message: 'The task was cancelled.' };
   if (status !== 'succeeded') await compensate(run, status);
   record.move(status, 'done', null);
@@ -22,8 +23,7 @@ export async function finish(run: TaskRun, status: TaskStatus): Promise<TaskView
     data: { spend: view.spend },
   });
   if (status === 'succeeded') await remember(run);
-  if (status === 'rejected' || status === 'cancelled' || status === 'expired') await closePullRequest(run);
-  await tidy(run, status === 'succeeded');
+  await tidy(run, ending === 'succeeded');
   return record.close();
 }
 
@@ -47,20 +47,33 @@ async function remember({ record: { view }, task, plan, notes }: TaskRun): Promi
   await ledgerOnce.rememberResult({ task, plan, result: view.result }).catch(() => undefined);
 }
 
-/** That of a dead letter stays open, since the task can still be retried. */
-async function closePullRequest({ record, plan }: TaskRun): Promise<void> {
-  const { pullRequest } = record.view;
-  if (!isCodePlan(plan) || !pullRequest) return;
+/**
+ * Closes the pull request, unless the task is a dead letter, which can still be retried. Returns true if it turns out to
+ * have been merged: the task has then delivered that round, whatever became of later ones.
+ */
+async function settlePullRequest({ record, plan }: TaskRun, ending: TaskStatus): Promise<boolean> {
+  const { view, trail } = record;
+  const { pullRequest } = view;
+  if (!isCodePlan(plan) || !pullRequest) return false;
+  const { number, url, work } = pullRequest;
   const roles = repoRoles(record.pool, plan, { summary: 'Close the pull request', scheduleToCloseTimeout: '1m' });
-  await record
-    .during(roles.closePullRequest({ repo: plan.repo.name, number: pullRequest.number }))
+  const head = await record
+    .during(roles.closePullRequest({ repo: plan.repo, number, keepOpen: ending === 'dead-lettered' }))
     .catch((error: unknown) => {
-      record.trail.note({
+      trail.note({
         role: 'implementer',
         event: 'untidy',
-        message: `${pullRequest.url} is still open: ${rootMessageOf(error)}`,
+        message: `${url} may still be open: ${rootMessageOf(error)}`,
       });
+      return null;
     });
+  if (head === null) return false;
+  const result = { commit: work.commit, branch: plan.repo.branch, head };
+  const message = `${url} has been merged with ${work.commit.slice(0, 10)}, so the task is not ${ending}.`;
+  trail.note({ role: 'implementer', event: 'delivered', message, data: { ...result, undelivered: view.work?.commit } });
+  Object.assign(view, { result, work, error: null, diagnosis: null });
+  record.move('running', 'deliver', 'its end');
+  return true;
 }
 
 /** If no worker is there to do it, some refs stay. That is untidy and loses nothing, so the task does not wait. */

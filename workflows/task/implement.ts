@@ -6,7 +6,7 @@ import { describeNeeds } from '../../core/plan.js';
 import { capReached } from '../../core/spend.js';
 import type { Grant, LeaseReport, Ticket } from '../../core/ticket.js';
 import { account, afterFailure, afterInterruption, type Ended, reportOf } from './attempts.js';
-import { interruptible, type Raced } from './interrupt.js';
+import { interruptible, type Raced } from '../interrupt.js';
 import { awaitPredecessors } from './predecessors.js';
 import { agentRoles } from './roles.js';
 import type { Next, TaskRun } from './run.js';
@@ -20,6 +20,7 @@ export async function implement(run: TaskRun): Promise<Next> {
   if (detour) return detour;
   const due = await waitUntilDue(run, AGAIN);
   if ('step' in due) return due;
+  if (run.lineage.moved.length > 0) return AGAIN;
   const cap = capReached(run.tally.spend, run.plan.budget);
   if (cap) {
     const problem = { code: 'budget_exhausted', message: `The budget is used up: ${cap}.` };

@@ -1,24 +1,29 @@
 /** The two stages at which a task waits for a person. */
-import type { Decision, Gate } from '../../core/decision.js';
-import { isoTime, toMs } from '../../core/duration.js';
+import type { Decision } from '../../core/decision.js';
 import type { Problem } from '../../core/errors.js';
 import { riskOf } from '../../core/evidence.js';
-import { SIGNAL } from '../../core/protocol.js';
-import { clip, listSome } from '../../core/text.js';
+import { listSome } from '../../core/text.js';
 import { control } from './roles.js';
 import type { Next, Resumable, TaskRun } from './run.js';
+import { expire } from './timetable.js';
 
 export async function askForApproval(run: TaskRun, reason: string): Promise<Next> {
   const { view } = run.record;
   if (!view.evidence) return { step: 'verify' };
   const { digest, findings } = view.evidence;
   run.record.move('awaiting-approval', 'gate', 'a person to approve, reject or ask for rework');
+  const isMoot = (): boolean => run.lineage.moved.length > 0;
   const question = { kind: 'approval', digest, reason, risk: riskOf(findings) } as const;
-  const decision = await ask(run, question, undefined, () => run.lineage.moved.length > 0);
+  const decision = await run.record.ask(question, { ...run.plan.gates, isMoot });
   // The findings of earlier rounds are answered, and a conflict at delivery gets rework rounds of its own.
   if (decision) Object.assign(run, { findings: [], reworks: 0, conflict: null });
   if (decision?.kind === 'approve') run.approved = view.work;
   if (decision) return follow(run, decision, { step: 'deliver' });
+  if (!isMoot())
+    return expire(run, {
+      code: 'gate_expired',
+      message: `Nobody approved it within gates.expire, ${run.plan.gates.expire}.`,
+    });
 
   const message = `Closed unanswered, as the work stands on ${listSome(run.lineage.moved)}, which has changed.`;
   run.record.trail.note({ role: 'gate', event: 'withdrawn', message, data: { digest } });
@@ -38,37 +43,21 @@ export async function escalate(
     view.error = problem;
     return { step: 'end', status: 'rejected' };
   }
+  const { policyVersion } = run.plan;
   await run.replan();
   const facts = { task: task.id, stage: view.stage, problem, attempts: view.attempts };
   const { digest, ...diagnosis } = await control('Researcher: explain').research({ ...facts, gate, work: view.work });
   Object.assign(view, { error: problem, diagnosis });
-  const data = { code: problem.code, remedy: diagnosis.remedy };
+  const data = { code: problem.code, remedy: diagnosis.remedy, policyVersion };
   trail.note({ role: 'researcher', event: 'escalated', message: diagnosis.summary, data });
 
   record.move('escalated', view.stage, 'a person to retry or reject');
   const question = { kind: 'escalation', digest, reason: diagnosis.summary, risk: 'high', cause } as const;
-  return follow(run, await ask(run, question, toMs(run.plan.escalation.timeout)), resume);
-}
-
-async function ask(
-  { record }: TaskRun,
-  question: Omit<Gate, 'number' | 'openedAt'>,
-  timeoutMs?: number,
-  isMoot?: () => boolean,
-): Promise<Decision | undefined> {
-  const { view, trail, courier } = record;
-  const gate = { ...question, number: record.gate.nextNumber, openedAt: isoTime(Date.now()) };
-  view.gate = gate;
-  const data = { kind: gate.kind, number: gate.number, digest: gate.digest, risk: gate.risk };
-  trail.note({ role: 'gate', event: 'opened', message: `Gate ${gate.number}: ${gate.reason}`, data });
-  const notice = { ...gate, reason: clip(gate.reason, 400), task: view.id, title: view.title };
-  courier.send(SIGNAL.gate, { task: view.id, gate: notice });
-  try {
-    return timeoutMs === 0 ? undefined : await record.during(record.gate.ask(gate, timeoutMs, isMoot));
-  } finally {
-    view.gate = null;
-    courier.send(SIGNAL.gate, { task: view.id, gate: null });
-  }
+  return follow(
+    run,
+    await record.ask(question, { expire: run.plan.escalation.timeout, remind: run.plan.gates.remind }),
+    resume,
+  );
 }
 
 async function follow(run: TaskRun, decision: Decision | undefined, onward: Resumable): Promise<Next> {

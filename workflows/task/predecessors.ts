@@ -4,7 +4,7 @@ import type { Finding } from '../../core/evidence.js';
 import type { Predecessor } from '../../core/lineage.js';
 import { type CodePlan, isCodePlan } from '../../core/plan.js';
 import { listSome } from '../../core/text.js';
-import { interruptible } from './interrupt.js';
+import { interruptible } from '../interrupt.js';
 import { repoRoles } from './roles.js';
 import type { Next, Resumable, TaskRun } from './run.js';
 import { deadlineAlarm, missDeadline } from './timetable.js';
@@ -96,16 +96,16 @@ async function goOnWithout({ lineage, record }: TaskRun): Promise<void> {
 }
 
 /** Returns the files in which the predecessors conflict, if they do. */
-async function layFoundation(run: TaskRun): Promise<string[]> {
+export async function layFoundation(run: TaskRun, onTip = false): Promise<string[]> {
   const { lineage, record, plan, task } = run;
   if (!isCodePlan(plan)) return [];
   const { beneath, moved, builtOn } = lineage;
   const parts = beneath.filter(({ inBranch }) => !inBranch).map(({ id, work }) => ({ task: id, work }));
   const wanted = JSON.stringify(parts);
-  if (wanted !== run.foundation.of) {
+  if (wanted !== run.foundation.of || onTip) {
     record.move('running', 'plan', `the commits of ${idsOf(beneath)}, on a worker that has ${plan.repo.name}`);
     const roles = repoRoles(record.pool, plan, { summary: 'Implementer: join the predecessors' });
-    const request = { task: task.id, repo: plan.repo, parts, withTip: parts.length < beneath.length };
+    const request = { task: task.id, repo: plan.repo, parts, withTip: onTip || parts.length < beneath.length };
     const laid =
       parts.length > 0 ? await record.during(roles.layFoundation(request)) : { foundation: null, conflicts: [] };
     if (laid.conflicts.length > 0) return laid.conflicts;

@@ -19,9 +19,13 @@ export async function seePullRequestThrough(
   const proposal = {
     ...request,
     body: pullRequestBody(view),
-    mark: `yardmaster ${pool} ${view.submittedAt}`,
+    mark: `yardmaster ${pool} ${view.submittedAt} ${run.mergedPullRequest}`,
     stacked: !run.lineage.isEmpty,
-    known: view.pullRequest,
+    // Its branch is still ours after an earlier round was merged, but that pull request is not.
+    known: view.pullRequest && {
+      ...view.pullRequest,
+      number: view.pullRequest.number === run.mergedPullRequest ? 0 : view.pullRequest.number,
+    },
   };
   record.move('running', 'deliver', `its pull request to be opened, by a worker that has ${plan.repo.name}`);
   const opener = repoRoles(pool, plan, {
@@ -36,16 +40,19 @@ export async function seePullRequestThrough(
   const { pullRequest, replaced } = opened;
   view.pullRequest = pullRequest;
   const message = `Proposed ${request.work.commit.slice(0, 10)} in ${pullRequest.url}`;
-  trail.note({ role: 'implementer', event: 'proposed', message, data: { ...pullRequest } });
+  trail.note({
+    role: 'implementer',
+    event: 'proposed',
+    message,
+    data: { number: pullRequest.number, head: pullRequest.head },
+  });
   record.move('awaiting-approval', 'deliver', `a person to merge or close ${pullRequest.url}`);
   const watcher = repoRoles(pool, plan, {
     summary: `Monitor: watch pull request ${pullRequest.number}`,
     retry: PATIENTLY,
   });
   try {
-    return await record.during(
-      watcher.watchPullRequest({ ...proposal, known: pullRequest, replaced, answered: run.answeredReviews }),
-    );
+    return await record.during(watcher.watchPullRequest({ ...proposal, known: pullRequest, replaced }));
   } finally {
     record.move('running', 'deliver', 'its next stage');
   }

@@ -25,7 +25,7 @@ export function control(summary: string): LocalActivityInterfaceFor<ControlActiv
   });
 }
 
-export const ledgerOnce: Pick<ControlActivities, 'recordTask' | 'rememberResult' | 'leaveTurn'> =
+export const ledgerOnce: Pick<ControlActivities, 'rememberResult' | 'leaveTurn'> =
   proxyLocalActivities<ControlActivities>({
     summary: 'Ledger',
     startToCloseTimeout: '1m',

@@ -58,8 +58,8 @@ export class TaskRun {
   approved: Work | null = null;
   /** Its checks failed on the base too. `own` once a person has said that mending that is this task's job. */
   brokenBase: 'found' | 'own' | undefined;
-  /** Requests for changes on its pull request that have gone to an agent. */
-  answeredReviews: number[] = [];
+  /** The number of a pull request that was merged with an earlier round of the work. */
+  mergedPullRequest = 0;
   private raisedBudget: Budget = {};
 
   constructor(
@@ -79,8 +79,7 @@ export class TaskRun {
   }
 
   get nextGate(): GateIdentity {
-    const { pool, view, gate } = this.record;
-    return { pool, subject: `task/${view.id}`, generation: view.generation, number: gate.nextNumber };
+    return this.record.nextGate;
   }
 
   /** A task may have waited a month, so the policy is read again before each stage that depends on it. */

@@ -3,7 +3,7 @@ import { isGrant, isPreemption } from '../../core/messages.js';
 import { QUERY, SIGNAL } from '../../core/protocol.js';
 import type { Claim, Grant, LeaseReport, Ticket } from '../../core/ticket.js';
 import type { Trail } from '../trail.js';
-import type { Courier } from './courier.js';
+import type { Courier } from '../courier.js';
 
 const MALFORMED = { code: 'malformed_message', message: 'Only the orchestrator sends this.' };
 

@@ -1,36 +1,43 @@
 /** When a task may start, and what happens when it has not. */
-import {
-  ApplicationFailure,
-  CancellationScope,
-  condition,
-  defineSignal,
-  defineUpdate,
-  setHandler,
-  sleep,
-} from '@temporalio/workflow';
+import { ApplicationFailure, condition, defineSignal, defineUpdate, setHandler, sleep } from '@temporalio/workflow';
 import { isoTime, toMs } from '../../core/duration.js';
 import type { Problem } from '../../core/errors.js';
+import { isRecord } from '../../core/json.js';
 import { SIGNAL, UPDATE } from '../../core/protocol.js';
 import { readReschedule } from '../../core/reschedule.js';
+import type { Statement } from '../../core/signature.js';
 import type { Opening } from '../../core/window.js';
-import { type Alarm, interruptible } from './interrupt.js';
+import { type Alarm, interruptible } from '../interrupt.js';
+import { oneAtATime, verifier } from '../verification.js';
 import type { TaskRecord } from './record.js';
 import { control } from './roles.js';
 import type { Next, Resumable, TaskRun } from './run.js';
 
 export function listenForReschedule(record: TaskRecord): void {
+  const inTurn = oneAtATime();
   const reschedule = async (message: unknown): Promise<Problem | undefined> => {
     const { view, trail } = record;
-    await CancellationScope.nonCancellable(() => condition(() => view.plan !== null || view.stage === 'done'));
+    await condition(() => view.plan !== null || view.stage === 'done');
     const wish = readReschedule(message, Date.now());
-    const refusal = 'code' in wish ? wish : obstacleTo(record, wish.atMs);
+    const { scheduledAt, stamp, signature } = isRecord(message) ? message : {};
+    const statement = { action: 'order', order: 'reschedule', subject: view.id, scheduledAt, stamp } as Extract<
+      Statement,
+      { action: 'order' }
+    >;
+    const sender = 'code' in wish ? wish : await verifier.verifyOrder({ statement, signature, by: wish.by });
+    const refusal = 'code' in sender ? sender : 'atMs' in wish ? obstacleTo(record, wish.atMs) : undefined;
     if (refusal) {
       trail.refuse(SIGNAL.reschedule, refusal);
-    } else if ('atMs' in wish) {
-      const data = { from: view.scheduledAt, to: isoTime(Math.max(wish.atMs, Date.now())), by: wish.by };
+    } else if ('atMs' in wish && 'by' in sender) {
+      const data = { from: view.scheduledAt, to: isoTime(Math.max(wish.atMs, Date.now())), ...sender };
       view.scheduledAt = data.to;
       record.reschedules += 1;
-      trail.note({ role: 'person', event: 'rescheduled', message: `${wish.by} moved its start to ${data.to}.`, data });
+      trail.note({
+        role: 'person',
+        event: 'rescheduled',
+        message: `${sender.by} moved its start to ${data.to}.`,
+        data,
+      });
     }
     return refusal;
   };
@@ -46,13 +53,17 @@ export function listenForReschedule(record: TaskRecord): void {
   );
   const description =
     'Move the start of a task that waits. Send { "scheduledAt": "now" or a time } or { "delay": "2h" }.';
-  setHandler(defineSignal<[unknown]>(SIGNAL.reschedule), (message) => reschedule(message).then(() => undefined), {
-    description,
-  });
+  setHandler(
+    defineSignal<[unknown]>(SIGNAL.reschedule),
+    (message) => inTurn(() => reschedule(message)).then(() => undefined),
+    {
+      description,
+    },
+  );
   setHandler(
     defineUpdate<string | null, [unknown]>(UPDATE.reschedule),
     async (message) => {
-      const refusal = await reschedule(message);
+      const refusal = await inTurn(() => reschedule(message));
       if (refusal) throw ApplicationFailure.nonRetryable(refusal.message, refusal.code);
       return record.view.scheduledAt;
     },

@@ -11,7 +11,7 @@ import {
 import { branchOf } from '../../core/names.js';
 import { isCodePlan } from '../../core/plan.js';
 import { plural } from '../../core/text.js';
-import { restack } from './predecessors.js';
+import { layFoundation, restack } from './predecessors.js';
 import { control, repoRoles } from './roles.js';
 import type { Next, TaskRun } from './run.js';
 import { secondOpinion } from './second-opinion.js';
@@ -25,6 +25,7 @@ export async function verify(run: TaskRun): Promise<Next> {
   if (run.brokenBase === 'found' && isCodePlan(run.plan)) {
     // A person has said to try again, so the branch may have been mended.
     run.brokenBase = undefined;
+    if (!run.lineage.isEmpty) await layFoundation(run, true);
     const conflicts = await restack(run, run.plan);
     if (conflicts.length > 0 || !view.work) return { step: 'rework', findings: conflicts };
   }
@@ -41,7 +42,15 @@ export async function verify(run: TaskRun): Promise<Next> {
     return { step: 'escalate', resume: { step: 'verify' }, problem };
   }
   const { digest, commit, stat, opinion } = evidence;
-  const data = { verdict: verdict.kind, digest, commit, stat, opinion, rules: findings.map(({ rule }) => rule) };
+  const data = {
+    verdict: verdict.kind,
+    digest,
+    commit,
+    stat,
+    opinion,
+    policyVersion: run.plan.policyVersion,
+    rules: findings.map(({ rule }) => rule),
+  };
   const message = { pass: 'Passed.', ask: 'A person should decide.', rework: 'Needs rework.' }[verdict.kind];
   const remarks = evidence.findings.map((finding) => finding.message);
   trail.note({ role: 'reviewer', event: 'reviewed', message: [message, ...remarks].join(' '), data });
@@ -100,10 +109,10 @@ async function examineCode(run: TaskRun): Promise<Evidence | undefined> {
   };
 }
 
-function noteChecks({ record }: TaskRun, checks: CheckResult[], commit: string | null): void {
+function noteChecks({ record, plan }: TaskRun, checks: CheckResult[], commit: string | null): void {
   const failed = checks.find(({ passed }) => !passed);
   const passed = checks.length > 0 ? `${plural(checks.length, 'check')} passed.` : 'No checks ran.';
-  const data = { commit, checks: checks.map(({ output, ...check }) => check) };
+  const data = { commit, setup: plan.repo?.setup, checks: checks.map(({ output, ...check }) => check) };
   record.trail.note({ role: 'tester', event: 'tested', message: failed ? `Failed: ${failed.command}` : passed, data });
 }
 

@@ -1,6 +1,7 @@
 import type { Outcome } from '../../../core/attempt.js';
 import type { Problem } from '../../../core/errors.js';
 import type { Json } from '../../../core/json.js';
+import type { Confinement } from '../sandbox/sandbox.js';
 import type { Secrets } from '../secrets.js';
 
 /** What every kind of agent can do. `test/agents/contract.test.ts` holds each kind to it. */
@@ -58,6 +59,10 @@ export interface RunContext {
   /** Takes masked output for the log. Calling it also shows that the agent is not idle. */
   onOutput: (text: string) => void;
   readOnly?: boolean;
+  confinement?: Confinement;
+  onCommand?: (line: string) => void;
+  /** Variables for this attempt alone. */
+  extraEnv?: Record<string, string>;
   /** Dollars left in the task's budget, for programs that can stop themselves. */
   budgetUsd?: number;
 }

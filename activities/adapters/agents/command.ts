@@ -1,4 +1,4 @@
-import { readFile, stat } from 'node:fs/promises';
+import { lstat, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { tryParseJson } from '../../../core/json.js';
 import type { CommandSettings } from '../../../core/schemas/config.js';
@@ -26,13 +26,15 @@ export function commandAgent(settings: CommandSettings): Agent {
       const env = {
         ...baseEnvironment(),
         ...context.secrets.resolveAll(settings.env),
+        ...context.extraEnv,
         YARDMASTER_RESULT_FILE: resultFile,
       };
       const report = classify(
         await runProcess({ ...context, argv: settings.run, env, stdin: `${JSON.stringify(request)}\n` }),
       );
 
-      const file = await stat(resultFile).catch(() => undefined);
+      // A link is not followed: from a sandbox, it could name a file outside.
+      const file = await lstat(resultFile).catch(() => undefined);
       if (!file?.isFile() || file.size === 0) return report;
       if (file.size > MAX_REPLY_BYTES) return report.error ? report : TOO_LARGE;
       const reply = tryParseJson(await readFile(resultFile, 'utf8'));

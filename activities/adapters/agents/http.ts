@@ -27,8 +27,9 @@ export function httpAgent(settings: HttpSettings): Agent {
         .finally(() => socket.destroy());
     },
 
-    async run(request, { secrets, signal, onOutput }) {
+    async run(request, { secrets, signal, onOutput, onCommand }) {
       const url = secrets.resolve(settings.url);
+      onCommand?.(secrets.mask(`POST ${url}`));
       const own = { 'content-type': 'application/json', 'idempotency-key': request.idempotencyKey };
       const headers = { ...secrets.resolveAll(settings.headers), ...own };
       try {

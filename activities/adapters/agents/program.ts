@@ -84,7 +84,7 @@ async function environmentFor(
   settings: ProgramSettings,
   context: RunContext,
 ): Promise<Record<string, string>> {
-  const given = context.secrets.resolveAll(settings.env);
+  const given = { ...context.secrets.resolveAll(settings.env), ...context.extraEnv };
   if (settings.ownLogin) return { ...baseEnvironment(dialect.loginVariables), ...given };
   const [HOME, TMPDIR] = [join(context.scratch, 'home'), join(context.scratch, 'tmp')];
   await Promise.all([mkdir(HOME), mkdir(TMPDIR)]);

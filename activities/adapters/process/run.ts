@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { messageOf } from '../../../core/errors.js';
 import { tail } from '../../../core/text.js';
+import { confine, type Confinement } from '../sandbox/sandbox.js';
 import type { Secrets } from '../secrets.js';
 import { TAG_VARIABLE } from './table.js';
 import { endTree, GRACE_MS } from './tree.js';
@@ -15,6 +16,9 @@ export interface ProcessSpec {
   tag: string;
   secrets: Secrets;
   signal: AbortSignal;
+  confinement?: Confinement;
+  /** Told what is run, with secrets masked. */
+  onCommand?: (line: string) => void;
   stdin?: string;
   stopSignal?: NodeJS.Signals;
   /** Both streams, with secrets masked. */
@@ -39,6 +43,15 @@ const PIPE_PATIENCE_MS = 1000;
 
 /** Runs a program to its end. When this returns, the program and all that it started are gone. */
 export async function runProcess(spec: ProcessSpec): Promise<Exit> {
+  spec.onCommand?.(spec.secrets.mask(spec.argv.join(' ')));
+  if (!spec.confinement) return runAsItIs(spec);
+  const confined = await confine(spec.confinement, spec, (text) => spec.onOutput?.(text));
+  const exit = await runAsItIs({ ...spec, argv: confined.argv }).finally(() => confined.release());
+  // bubblewrap's own failure, as where the system allows no user namespaces.
+  return exit.code === 1 && exit.output.startsWith('bwrap: ') ? { ...exit, startError: exit.output.trim() } : exit;
+}
+
+async function runAsItIs(spec: ProcessSpec): Promise<Exit> {
   const exit: Exit = { code: null, signal: null, stopped: spec.signal.aborted, output: '', stderr: '' };
   if (exit.stopped) return exit;
   const [program = '', ...args] = spec.argv;

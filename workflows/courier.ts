@@ -1,6 +1,6 @@
 import { CancellationScope, getExternalWorkflowHandle, sleep, workflowInfo } from '@temporalio/workflow';
-import { backoffMs } from '../../core/backoff.js';
-import { orchestratorId } from '../../core/names.js';
+import { backoffMs } from '../core/backoff.js';
+import { orchestratorId } from '../core/names.js';
 
 const PATIENCE = { backoff: 'exponential', initial: '200ms', factor: 2, max: '1m', jitter: 0.5 } as const;
 

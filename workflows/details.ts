@@ -1,21 +1,31 @@
-/** A task's page in the Web UI. Lists render well there; tables and long lines do not. */
-import { ANSWERS, type Gate } from '../../core/decision.js';
-import { formatMs } from '../../core/duration.js';
-import { describeStat, type Evidence } from '../../core/evidence.js';
-import { inline, jsonBlock, paragraphs, section } from '../../core/markdown.js';
-import { formatSpend } from '../../core/spend.js';
-import type { Refusal, TaskView } from '../../core/view.js';
+/** The page of a task or a change in the Web UI. Lists render well there; tables and long lines do not. */
+import { answersTo, type Gate } from '../core/decision.js';
+import { formatMs } from '../core/duration.js';
+import { describeStat, type Evidence } from '../core/evidence.js';
+import { inline, jsonBlock, paragraphs, section } from '../core/markdown.js';
+import { formatSpend } from '../core/spend.js';
+import type { Refusal, TaskView } from '../core/view.js';
 
 const MAX_FILES = 15;
 
 export function taskDetails(view: TaskView): string {
-  const { status, stage, waitingFor, gate, evidence, diagnosis, error, attempts } = view;
+  const { status, stage, waitingFor, gate, evidence, diagnosis, error, attempts, change } = view;
   return paragraphs(
     `## ${status}${stage === 'done' || gate ? '' : `: ${stage}`}`,
     waitingFor && `Waiting for ${inline(waitingFor)}.`,
     gate ? `**Risk ${gate.risk}.** ${inline(gate.reason, 600)}` : error && inline(error.message, 600),
     gate?.kind === 'approval' && evidence?.destination && `If approved, it is ${inline(evidence.destination)}.`,
-    gate && howToAnswer(gate),
+    gate && howToAnswer(gate, view.id),
+    change &&
+      section(
+        `Changes ${inline(change.target)}`,
+        change.summary.slice(0, 30).map((line) => inline(line)),
+      ),
+    change &&
+      section(
+        'Steps',
+        change.steps.map((step, index) => `${inline(step)}${index < change.applied ? ': applied' : ''}`),
+      ),
     diagnosis && section('Remedy', [inline(diagnosis.remedy)]),
     refusalsSection(view.refusals),
     status === 'succeeded' && view.result !== null && section('Result', [inline(JSON.stringify(view.result))]),
@@ -31,12 +41,15 @@ export function taskDetails(view: TaskView): string {
   );
 }
 
-function howToAnswer({ kind, digest }: Gate): string {
-  const [usual, ...others] = ANSWERS[kind];
+function howToAnswer(gate: Gate, id: string): string {
+  const { digest, approvals } = gate;
+  const [usual, ...others] = answersTo(gate);
   return paragraphs(
+    approvals && `Approved so far by ${inline(approvals.join(', '))}.`,
     `Choose More Actions, Send a Signal, **${usual}**, and paste:`,
     jsonBlock({ digest, by: 'your name', note: '' }),
     `The same object serves for ${others.map((other) => `**${other}**`).join(' and ')}.`,
+    gate.kind === 'approval' && `If the pool has \`access\`, paste a signed one: \`yardmaster approve ${id} --print\``,
   );
 }
 

@@ -1,0 +1,171 @@
+/** The roles in a change of the fleet's policy. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { getClient } from '@temporalio/activity';
+import type { Reading } from '../../core/change.js';
+import { sha256 } from '../../core/digest.js';
+import { isoTime, toMs } from '../../core/duration.js';
+import type { Problem } from '../../core/errors.js';
+import type { CheckResult, Finding } from '../../core/evidence.js';
+import { numberAt } from '../../core/json.js';
+import { orchestratorId, tasksQuery } from '../../core/names.js';
+import { describeChange, diffPolicies, type PolicyChange, withRevocations } from '../../core/policy-diff.js';
+import { canBeMet, conflictsOf, type OpenWork, reviewPolicy } from '../../core/policy-review.js';
+import { judgeTrial, ratesOf, type Sign } from '../../core/policy-trial.js';
+import { rehearseRouting } from '../../core/pool/rehearsal.js';
+import { MEMO_KEY, type PolicyVersion, SIGNAL } from '../../core/protocol.js';
+import type { PolicyProposal } from '../../core/schemas/change.js';
+import type { ChangeRules } from '../../core/schemas/governance.js';
+import type { Policy, VersionedPolicy } from '../../core/schemas/policy.js';
+import { oneLine } from '../../core/text.js';
+import { taskMemoOf } from '../../core/view.js';
+import { inTransaction, type Ledger } from '../../ledger/database.js';
+import { latestEntries } from '../../ledger/entries.js';
+import { addPolicy, currentPolicy, readPolicies } from '../../ledger/policies.js';
+import { describeWorkflow } from '../adapters/workflows.js';
+import { heartbeating } from '../heartbeat.js';
+
+export interface PolicyPlan {
+  stable: VersionedPolicy;
+  next: Policy;
+  hash: string;
+  changes: PolicyChange[];
+  summary: string[];
+  isRollback: boolean;
+}
+
+type Pair = Pick<PolicyPlan, 'stable' | 'next'>;
+
+export interface PolicyTarget {
+  planPolicy(proposal: PolicyProposal): Promise<PolicyPlan | Problem>;
+  consultOnPolicy(plan: Pair): Promise<Finding[]>;
+  rehearsePolicy(plan: Pair): Promise<CheckResult[]>;
+  /** Stores the next version, unless this change just has, and returns its number once the orchestrator routes by it. */
+  installPolicy(version: Omit<PolicyVersion, 'version' | 'at'>): Promise<number>;
+  /** Returns when the reading is no longer to hold for the `known` reason, or at `untilMs`. */
+  watchPolicy(trial: {
+    version: number;
+    stable: Policy;
+    rules: ChangeRules['trial'];
+    sinceMs: number;
+    untilMs: number;
+    known: string;
+  }): Promise<Reading>;
+}
+
+const BASELINE_TASKS = 200;
+const LOOK_INTERVAL_MS = 1000;
+
+export function createPolicyTarget(ledger: Ledger): PolicyTarget {
+  const { pool } = ledger;
+  return {
+    async planPolicy({ policy, replaces }) {
+      const { trial, ...stable } = await currentPolicy(ledger);
+      if (stable.version !== replaces) {
+        return {
+          code: 'policy_changed',
+          message: `The policy is now at version ${stable.version}. Look at the difference again.`,
+        };
+      }
+      const changes = diffPolicies(stable.policy, policy);
+      if (changes.length === 0 && !trial) return { code: 'no_difference', message: 'That is the policy in force.' };
+      const next = withRevocations(policy, stable.policy);
+      const [, previous] = await readPolicies(ledger, { limit: 2, share: 100 });
+      const onlyRevokes = changes.every(({ path }) => path === 'access.revoked');
+      const isRollback = onlyRevokes || (previous !== undefined && diffPolicies(next, previous.policy).length === 0);
+      return {
+        stable,
+        next,
+        hash: sha256(next),
+        changes,
+        summary: changes.map((change) => oneLine(describeChange(change), 2000)),
+        isRollback,
+      };
+    },
+
+    consultOnPolicy: ({ stable, next }) =>
+      heartbeating(async () => [
+        ...conflictsOf(stable.policy, next, await openWork(pool)),
+        ...reviewPolicy(diffPolicies(stable.policy, next)),
+      ]),
+
+    rehearsePolicy: ({ stable, next }) =>
+      heartbeating(async () => {
+        const kinds = [
+          { requires: [], worktree: Object.keys(next.repos).length > 0 },
+          ...Object.values(next.types).map(({ requires = [] }) => ({ requires, worktree: false })),
+          ...(await openWork(pool)).flatMap(({ needs }) =>
+            needs && !needs.only ? [{ requires: needs.requires, worktree: needs.worktree }] : [],
+          ),
+        ];
+        // What could not be routed before is no fault of this change.
+        return rehearseRouting(
+          next,
+          kinds.filter((needs) => canBeMet(stable.policy, needs) || canBeMet(next, needs)),
+        );
+      }),
+
+    installPolicy: (wanted) =>
+      heartbeating(async (signal) => {
+        const version = await inTransaction(ledger, async (locked) => {
+          const [latest] = await readPolicies(locked, { limit: 1 });
+          const isRepeat =
+            latest?.change === wanted.change &&
+            latest.share === wanted.share &&
+            sha256(latest.policy) === sha256(wanted.policy);
+          const number = (latest?.version ?? 0) + (isRepeat ? 0 : 1);
+          await addPolicy(locked, { ...wanted, version: number, at: isoTime(Date.now()) });
+          return number;
+        });
+        for (let looks = 0; ; looks++) {
+          // Again now and then, as a nudge that comes while the orchestrator is reading is lost.
+          if (looks % 20 === 0) await getClient().workflow.getHandle(orchestratorId(pool)).signal(SIGNAL.nudge);
+          const memo = (await describeWorkflow(orchestratorId(pool)))?.memo?.[MEMO_KEY];
+          if ((numberAt(memo, 'trial', 'version') ?? numberAt(memo, 'version') ?? 0) >= version) return version;
+          await sleep(100, undefined, { signal });
+        }
+      }),
+
+    watchPolicy: ({ version, stable, rules, sinceMs, untilMs, known }) =>
+      heartbeating(async (signal) => {
+        // An earlier trial that went wrong is not what "before" means.
+        const earlier = await readPolicies(ledger, { limit: 50, before: version });
+        const stableVersions = earlier
+          .filter(({ policy }) => sha256(policy) === sha256(stable))
+          .map((one) => one.version);
+        const before = ratesOf(await signsIn(ledger), stableVersions, BASELINE_TASKS);
+        for (;;) {
+          const now = ratesOf(await signsIn(ledger, isoTime(sinceMs - 60_000)), [version]);
+          const reading = judgeTrial(now, before, rules, Date.now() - sinceMs >= toMs(rules.watch));
+          if (reading.kind !== 'hold' || reading.message !== known || Date.now() >= untilMs) return reading;
+          await sleep(LOOK_INTERVAL_MS);
+          signal.throwIfAborted();
+        }
+      }),
+  };
+}
+
+async function openWork(pool: string): Promise<OpenWork[]> {
+  const open: OpenWork[] = [];
+  for await (const { memo } of getClient().workflow.list({
+    query: `${tasksQuery(pool)} AND ExecutionStatus = 'Running'`,
+  })) {
+    const task = taskMemoOf(memo);
+    if (task) open.push({ id: task.summary.id, repo: task.summary.repo, needs: task.claim?.ticket.needs });
+  }
+  return open;
+}
+
+async function signsIn(ledger: Ledger, since?: string): Promise<Sign[]> {
+  const entries = await latestEntries(ledger, { events: ['attempt', 'reviewed', 'escalated'], since }, 3000);
+  return entries.flatMap(({ subject: task, event, data }): Sign[] => {
+    const { policyVersion, counted, verdict } = JSON.parse(data);
+    if (event === 'attempt' && !counted) return [];
+    return [
+      {
+        task,
+        policyVersion,
+        kind: event === 'escalated' ? 'failed' : event === 'attempt' || verdict === 'rework' ? 'retried' : 'passed',
+      },
+    ];
+  });
+}

@@ -1,0 +1,81 @@
+/** A change of the policy or of traffic weights: what the roles hand to each other, and the Reviewer's rules. */
+import type { Problem } from './errors.js';
+import type { Finding } from './evidence.js';
+import type { Json } from './json.js';
+import type { Proposal } from './schemas/change.js';
+import type { ChangeRules } from './schemas/governance.js';
+import type { Signature } from './signature.js';
+
+export interface ChangePlan {
+  /** What changes, a line for each. */
+  summary: string[];
+  /** Each is applied, and then watched. */
+  steps: string[];
+  size: number;
+  unit: 'keys' | 'points';
+  /** All that an approval covers. */
+  terms: Json;
+  /** It returns to what was in force before, and so is not held to the rate limit. */
+  isRollback: boolean;
+}
+
+/** The Monitor's word on a step. A snapshot holds the rules and the figures that it went by. */
+export type Reading =
+  | { kind: 'good'; message: string; snapshot: Json }
+  | { kind: 'hold'; message: string; snapshot: Json }
+  | { kind: 'breach'; message: string; snapshot: Json };
+
+/** Signed with the ledger's key when a change ends. */
+export interface ChangeRecord {
+  format: 1;
+  pool: string;
+  id: string;
+  target: string;
+  reason: string;
+  proposer: string;
+  summary: string[];
+  /** Of the terms and the gate. */
+  digest: string | null;
+  approvals: { by: string; verified: boolean; signature?: Signature }[];
+  status: string;
+  error: Problem | null;
+  snapshot: Json;
+  at: string;
+}
+
+export interface ChangeDetails {
+  /** `policy`, or `traffic/NAME`. */
+  target: string;
+  reason: string;
+  proposer: string;
+  summary: string[];
+  steps: string[];
+  /** How many of the steps have been applied. */
+  applied: number;
+  snapshot: Json;
+  record: (ChangeRecord & { signature: Signature }) | null;
+}
+
+/** Why a change needs a person. With no reason, it is approved by the rules. */
+export function reasonsToAsk(
+  { size, unit }: ChangePlan,
+  findings: readonly Finding[],
+  rules: ChangeRules,
+  isInHours: boolean,
+): string[] {
+  const { hours, ...limits } = rules.autoApprove;
+  return [
+    ...findings.filter(({ effect }) => effect !== 'risk').map(({ message }) => message),
+    ...(size > limits[unit] ? [`It changes ${size} ${unit}, and changes.autoApprove allows ${limits[unit]}.`] : []),
+    ...(isInHours ? [] : [`It is outside changes.autoApprove.hours, ${hours}.`]),
+  ];
+}
+
+/** `earlier` has the sizes of the target's last changes. */
+export function unusualSize({ size, unit }: ChangePlan, earlier: readonly number[]): Finding[] {
+  const median = earlier.toSorted((a, b) => a - b)[Math.floor(earlier.length / 2)] ?? 0;
+  if (earlier.length < 3 || size <= 4 * Math.max(1, median)) return [];
+  return [{ rule: 'unusual', effect: 'risk', message: `It changes ${size} ${unit}, where ${median} is usual.` }];
+}
+
+export const targetOf = (proposal: Proposal): string => proposal.target;

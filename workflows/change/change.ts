@@ -1,0 +1,99 @@
+import { ApplicationFailure, CancellationScope, isCancellation, workflowInfo } from '@temporalio/workflow';
+import { isoTime } from '../../core/duration.js';
+import { rootMessageOf } from '../../core/errors.js';
+import { isChangeId, poolOf, taskOfWorkflowId } from '../../core/names.js';
+import type { TaskView } from '../../core/view.js';
+import { Dossier } from '../dossier.js';
+import { PolicyChange } from './policy.js';
+import { rollOut, undo } from './rollout.js';
+import { ChangeRun, type Ending } from './run.js';
+import { changeRoles } from './target.js';
+import { vet } from './vet.js';
+
+/** One proposed change: plan, consult, rehearse, review, gate, apply step by step and watch; then confirm, or undo. */
+export async function change(input: unknown): Promise<TaskView> {
+  const { workflowId, firstExecutionRunId: claimant, startTime, parent } = workflowInfo();
+  const pool = poolOf(workflowInfo());
+  const id = taskOfWorkflowId(pool, workflowId);
+  if (id === undefined || !isChangeId(id)) {
+    throw ApplicationFailure.nonRetryable(
+      `The workflow id of a change is ${pool}/change/change- and ten hexadecimal digits.`,
+    );
+  }
+  const dossier = new Dossier(pool, id);
+  const { view, trail } = dossier;
+  trail.refuseUnknownSignals();
+
+  const application = {
+    id,
+    input,
+    claimant,
+    submittedAtMs: startTime.getTime(),
+    isOwn: parent?.workflowId.startsWith(`${pool}/monitor/`) ?? false,
+  };
+  const admission = await CancellationScope.nonCancellable(() =>
+    changeRoles('Planner: admit').admitChange(application),
+  );
+  Object.assign(view, admission.view, {
+    refusals: view.refusals,
+    audit: admission.kind === 'known' ? admission.view.audit : view.audit,
+  });
+  if (admission.kind === 'known') return view;
+  dossier.move('running', 'plan', 'its plan');
+  if (admission.kind === 'refused') return finish(dossier, { status: 'rejected', problem: admission.problem });
+
+  const { proposal, policy } = admission;
+  const details = admission.view.change;
+  const run = new ChangeRun(dossier, details, new PolicyChange(id, details, proposal, policy), policy);
+  const data = { target: details.target, by: details.proposer, verified: view.submittedBy !== null };
+  trail.note({ role: 'person', event: 'proposed', message: `${details.proposer} proposed: ${details.reason}`, data });
+
+  const ending = await carryOut(run).catch((error: unknown): Ending => {
+    if (isCancellation(error))
+      return { status: 'cancelled', problem: { code: 'cancelled', message: 'It was called off.' } };
+    return { status: 'rejected', problem: { code: 'change_failed', message: rootMessageOf(error) } };
+  });
+  return CancellationScope.nonCancellable(async () => finish(dossier, await undo(run, ending), run));
+}
+
+async function carryOut(run: ChangeRun): Promise<Ending> {
+  return (await vet(run)) ?? rollOut(run);
+}
+
+function finish(dossier: Dossier, { status, problem = null }: Ending, run?: ChangeRun): Promise<TaskView> {
+  return CancellationScope.nonCancellable(async () => {
+    const { view, trail, pool } = dossier;
+    const { target = '', reason = '', proposer = '', summary = [], snapshot = null } = view.change ?? {};
+    const approvals = run?.approvals ?? [];
+    const facts = {
+      pool,
+      id: view.id,
+      target,
+      reason,
+      proposer,
+      summary,
+      digest: view.evidence?.digest ?? null,
+      approvals,
+    };
+    const record = await dossier.during(
+      changeRoles('Sign the record').signRecord({
+        format: 1,
+        ...facts,
+        status,
+        error: problem,
+        snapshot,
+        at: isoTime(Date.now()),
+      }),
+    );
+    if (view.change) view.change.record = record;
+    view.error = problem;
+    dossier.move(status, 'done', null);
+    trail.note({
+      role: 'orchestrator',
+      event: 'record',
+      message: `The change ended as ${status}. ${problem?.message ?? ''}`.trim(),
+      data: { ...record },
+    });
+    return dossier.close();
+  });
+}

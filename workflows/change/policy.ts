@@ -1,0 +1,111 @@
+import type { PolicyPlan } from '../../activities/roles/policy-target.js';
+import type { ChangeDetails, ChangePlan, Reading } from '../../core/change.js';
+import { toMs } from '../../core/duration.js';
+import type { Problem } from '../../core/errors.js';
+import type { CheckResult, Finding } from '../../core/evidence.js';
+import type { Json } from '../../core/json.js';
+import type { PolicyProposal } from '../../core/schemas/change.js';
+import type { ChangeRules } from '../../core/schemas/governance.js';
+import type { Policy } from '../../core/schemas/policy.js';
+import { changeRoles, type Target } from './target.js';
+
+/** The fleet's policy. A change of it has one step, which is a trial if it is watched. */
+export class PolicyChange implements Target {
+  readonly asksAtEachStep = false;
+  private readonly trial: ChangeRules['trial'];
+  private planned!: PolicyPlan;
+  private version = 0;
+  private sinceMs = 0;
+
+  /** The rules for the trial are those of the stable policy, so that a change cannot loosen its own. */
+  constructor(
+    private readonly id: string,
+    private readonly details: ChangeDetails,
+    private readonly proposal: PolicyProposal,
+    private readonly inForce: Policy,
+  ) {
+    const { trial } = inForce.changes;
+    this.trial = { ...trial, share: proposal.share ?? trial.share, watch: proposal.watch ?? trial.watch };
+  }
+
+  private get isWatched(): boolean {
+    return this.trial.share < 100 || toMs(this.trial.watch) > 0;
+  }
+
+  async plan(): Promise<ChangePlan | Problem> {
+    const planned = await changeRoles('Planner: compare the policies').planPolicy(this.proposal);
+    if ('code' in planned) return planned;
+    this.planned = planned;
+    const { stable, hash, summary, changes, isRollback } = planned;
+    const { share, watch, minTasks } = this.trial;
+    const step = this.isWatched
+      ? `Try it on ${share}% of tasks, for ${watch} and ${minTasks} tasks at least`
+      : 'Apply it to all tasks';
+    return {
+      summary,
+      steps: [step],
+      size: changes.length,
+      unit: 'keys',
+      terms: { from: stable.version, to: hash, share, watch },
+      isRollback,
+    };
+  }
+
+  async consult(): Promise<Finding[]> {
+    const findings = await changeRoles('Domain Specialist: look for conflicts', true).consultOnPolicy(this.planned);
+    const usual = this.inForce.changes.trial;
+    const isLooser = this.trial.share > usual.share || toMs(this.trial.watch) < toMs(usual.watch);
+    if (!isLooser || this.planned.isRollback) return findings;
+    return [
+      ...findings,
+      { rule: 'trial_skipped', effect: 'person', message: 'It is tried less carefully than changes.trial says.' },
+    ];
+  }
+
+  rehearse(): Promise<CheckResult[]> {
+    return changeRoles('Tester: rehearse the routing', true).rehearsePolicy(this.planned);
+  }
+
+  async apply(): Promise<undefined> {
+    await this.install(this.planned.next, this.trial.share, this.details.reason);
+    this.sinceMs = Date.now();
+    return undefined;
+  }
+
+  async watch(_step: number, known: string): Promise<Reading | undefined> {
+    if (!this.isWatched) return undefined;
+    const { version, sinceMs, trial: rules } = this;
+    const untilMs = sinceMs + toMs(rules.watch) + toMs(rules.deadline);
+    const monitor = changeRoles('Monitor: compare failures and retries', true);
+    const reading = await monitor.watchPolicy({
+      version,
+      stable: this.planned.stable.policy,
+      rules,
+      sinceMs,
+      untilMs,
+      known,
+    });
+    if (reading.kind !== 'hold' || Date.now() < untilMs) return reading;
+    return {
+      ...reading,
+      kind: 'breach',
+      message: `There is no evidence: it has waited ${rules.deadline} for ${reading.message}.`,
+    };
+  }
+
+  async confirm(): Promise<Json> {
+    if (this.trial.share < 100) await this.install(this.planned.next, 100, this.details.reason);
+    return { version: this.version };
+  }
+
+  async rollBack(): Promise<undefined> {
+    const { version, policy } = this.planned.stable;
+    await this.install(policy, 100, `Back to version ${version}.`);
+    return undefined;
+  }
+
+  private async install(policy: Policy, share: number, reason: string): Promise<void> {
+    const version = { policy, share, reason, author: this.details.proposer, change: this.id };
+    this.version = await changeRoles('Implementer: install the policy', true).installPolicy(version);
+  }
+}

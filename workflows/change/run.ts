@@ -1,0 +1,120 @@
+import { CancellationScope } from '@temporalio/workflow';
+import type { ChangeDetails, ChangeRecord, Reading } from '../../core/change.js';
+import type { Risk } from '../../core/decision.js';
+import type { Problem } from '../../core/errors.js';
+import type { Alert } from '../../core/pool/alerts.js';
+import { SIGNAL } from '../../core/protocol.js';
+import type { Policy } from '../../core/schemas/policy.js';
+import type { TaskStatus } from '../../core/status.js';
+import { clip } from '../../core/text.js';
+import type { Dossier } from '../dossier.js';
+import { changeRoles, type Target } from './target.js';
+
+export interface Ending {
+  status: TaskStatus;
+  problem?: Problem | null;
+}
+
+/** An admitted change, and the two ways in which it waits for a person. */
+export class ChangeRun {
+  readonly approvals: ChangeRecord['approvals'] = [];
+  /** From the moment that a step begins to be applied. */
+  mayHaveActed = false;
+
+  constructor(
+    readonly dossier: Dossier,
+    readonly details: ChangeDetails,
+    readonly target: Target,
+    private readonly policy: Policy,
+  ) {}
+
+  alert(kind: Alert['kind'], message: string): void {
+    const { id } = this.dossier.view;
+    this.dossier.courier.send(SIGNAL.alert, {
+      id: `${kind}:${id}`,
+      kind,
+      task: id,
+      message: clip(`${id} (${this.details.target}) ${message}`, 1000),
+    });
+  }
+
+  breach({ message, snapshot }: Reading): Ending {
+    this.details.snapshot = snapshot;
+    this.dossier.trail.note({ role: 'monitor', event: 'breach', message, data: { snapshot } });
+    return { status: 'rolled-back', problem: { code: 'breach', message } };
+  }
+
+  /** Returns nothing if it is approved. The Monitor watches meanwhile, and a breach closes the gate. */
+  async askForApproval(question: { digest: string; reason: string; risk: Risk }): Promise<Ending | undefined> {
+    const { dossier, target } = this;
+    const guarding = new CancellationScope();
+    let breach: Reading | undefined;
+    const guard = async (): Promise<void> => void (breach = await target.guard?.());
+    guarding.run(guard).catch(() => undefined);
+
+    dossier.move('awaiting-approval', 'gate', 'a person to approve or reject');
+    const gate = { kind: 'approval', target: this.details.target, ...question } as const;
+    const decision = await dossier
+      .ask(gate, { ...this.policy.gates, isMoot: () => breach !== undefined })
+      .finally(() => {
+        guarding.cancel();
+        dossier.move('running', 'gate', 'its next stage');
+      });
+    if (breach) return this.breach(breach);
+    if (!decision)
+      return {
+        status: 'expired',
+        problem: {
+          code: 'gate_expired',
+          message: `Nobody approved it within gates.expire, ${this.policy.gates.expire}.`,
+        },
+      };
+    if (decision.kind === 'reject') return rejection(decision);
+    this.approvals.push(...dossier.gate.approvals.map(({ by, verified, signature }) => ({ by, verified, signature })));
+    return undefined;
+  }
+
+  /** Returns nothing if a person says to go on. */
+  async escalate(problem: Problem, remedy: string): Promise<Ending | undefined> {
+    const { dossier } = this;
+    const { view, trail } = dossier;
+    const digest = await dossier.during(
+      changeRoles('Researcher: name the problem').digestOf({ gate: dossier.nextGate, about: problem }),
+    );
+    const advice = `${remedy}: yardmaster retry ${view.id}. To give up: yardmaster reject ${view.id}`;
+    Object.assign(view, { error: problem, diagnosis: { summary: problem.message, evidence: [], remedy: advice } });
+    trail.note({
+      role: 'researcher',
+      event: 'change-escalated',
+      message: problem.message,
+      data: { code: problem.code },
+    });
+    dossier.move('escalated', view.stage, 'a person to retry or reject');
+
+    const gate = {
+      kind: 'escalation',
+      target: this.details.target,
+      digest,
+      reason: problem.message,
+      risk: 'high',
+    } as const;
+    const decision = await dossier
+      .ask(gate, { expire: this.policy.escalation.timeout, remind: this.policy.gates.remind })
+      .finally(() => {
+        dossier.move('running', view.stage, 'its next stage');
+        Object.assign(view, { error: null, diagnosis: null });
+      });
+    if (!decision) return { status: 'expired', problem };
+    return decision.kind === 'reject' ? rejection(decision, problem.message) : undefined;
+  }
+}
+
+function rejection({ by, note }: { by: string; note?: string }, about = ''): Ending {
+  return {
+    status: 'rejected',
+    problem: {
+      code: 'rejected',
+      message: `Rejected by ${by}${note === undefined ? '.' : `: ${note}`} ${about}`.trim(),
+    },
+  };
+}

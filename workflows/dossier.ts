@@ -1,0 +1,183 @@
+import {
+  ApplicationFailure,
+  CancellationScope,
+  condition,
+  defineQuery,
+  proxyLocalActivities,
+  setCurrentDetails,
+  setHandler,
+  sleep,
+  upsertMemo,
+  upsertSearchAttributes,
+  workflowInfo,
+} from '@temporalio/workflow';
+import type { ControlActivities } from '../activities/index.js';
+import { backoffMs } from '../core/backoff.js';
+import type { Decision, Gate } from '../core/decision.js';
+import type { GateIdentity } from '../core/digest.js';
+import { type Duration, formatMs, isoTime, toMs } from '../core/duration.js';
+import { subjectOf } from '../core/names.js';
+import { MEMO_KEY, QUERY, SIGNAL } from '../core/protocol.js';
+import { NEXT_STATUS, type Stage, type TaskStatus } from '../core/status.js';
+import { clip } from '../core/text.js';
+import type { Claim } from '../core/ticket.js';
+import { attributesOf, bareView, initialSummary, summaryOf, type TaskMemo, type TaskView } from '../core/view.js';
+import { Gatekeeper } from './gate.js';
+import { Trail } from './trail.js';
+import { Courier } from './courier.js';
+import { taskDetails } from './details.js';
+
+/** The view keeps the latest of these. The ledger has them all. */
+const MAX_AUDIT_IN_VIEW = 200;
+const LEDGER_BACKOFF = { backoff: 'exponential', initial: '1s', factor: 2, max: '5m', jitter: 0.5 } as const;
+
+const ledger = proxyLocalActivities<Pick<ControlActivities, 'recordTask'>>({
+  summary: 'Ledger',
+  startToCloseTimeout: '1m',
+  retry: { maximumAttempts: 1 },
+});
+/** Each reminder lengthens the history. */
+const MAX_REMINDERS = 100;
+
+export interface Patience {
+  /** How long the gate stays open, and how often it is brought to mind. */
+  expire?: Duration;
+  remind?: Duration;
+  isMoot?: () => boolean;
+}
+
+/** A task or a change as the outside sees it, and the channels through which the outside reaches it. */
+export class Dossier {
+  readonly view: TaskView;
+  readonly trail: Trail;
+  readonly gate: Gatekeeper;
+  readonly courier: Courier;
+  private published = { memo: '', attributes: '' };
+
+  constructor(
+    readonly pool: string,
+    id: string,
+  ) {
+    this.view = bareView(initialSummary(id, null, workflowInfo().startTime.getTime()), null);
+    this.trail = new Trail({ lastSeq: 0, unsaved: [], refusals: this.view.refusals }, (entry) => {
+      this.view.audit = [...this.view.audit, entry].slice(-MAX_AUDIT_IN_VIEW);
+    });
+    this.gate = new Gatekeeper(this.trail, () => this.view.submittedBy);
+    this.courier = new Courier(pool);
+    setHandler(defineQuery<TaskView>(QUERY.status), () => this.view, { description: 'Everything about it.' });
+  }
+
+  get nextGate(): GateIdentity {
+    const { pool, view, gate } = this;
+    return { pool, subject: subjectOf(view.id), generation: view.generation, number: gate.nextNumber };
+  }
+
+  protected get claim(): Claim | null {
+    return null;
+  }
+
+  /** Opens a gate and waits at it. Undefined if it expires or becomes moot first. */
+  async ask(
+    question: Omit<Gate, 'number' | 'openedAt'>,
+    { expire, remind, isMoot }: Patience,
+  ): Promise<Decision | undefined> {
+    const { view, trail, courier } = this;
+    const gate = { ...question, number: this.gate.nextNumber, openedAt: isoTime(Date.now()) };
+    view.gate = gate;
+    const data = { kind: gate.kind, number: gate.number, digest: gate.digest, risk: gate.risk };
+    trail.note({ role: 'gate', event: 'opened', message: `Gate ${gate.number}: ${gate.reason}`, data });
+    const announce = (reason: string, cause = gate.cause): void =>
+      courier.send(SIGNAL.gate, {
+        task: view.id,
+        gate: { ...gate, reason: clip(reason, 400), cause, task: view.id, title: view.title },
+      });
+    announce(gate.reason);
+
+    const reminders = new CancellationScope();
+    const keepReminding = async (everyMs: number): Promise<void> => {
+      for (let count = 1; count <= MAX_REMINDERS; count++) {
+        await sleep(everyMs, { summary: 'Next reminder' });
+        announce(`Still open after ${formatMs(count * everyMs)}. ${gate.reason}`, `reminder:${gate.digest}:${count}`);
+      }
+    };
+    if (remind !== undefined) reminders.run(() => keepReminding(toMs(remind))).catch(() => undefined);
+    const timeoutMs = expire === undefined ? undefined : toMs(expire);
+    try {
+      return timeoutMs === 0 ? undefined : await this.during(this.gate.ask(gate, timeoutMs, isMoot));
+    } finally {
+      reminders.cancel();
+      view.gate = null;
+      courier.send(SIGNAL.gate, { task: view.id, gate: null });
+    }
+  }
+
+  /** The one way in which it changes state. */
+  move(status: TaskStatus, stage: Stage, waitingFor: string | null, heldUpBy: string | null = null): void {
+    const from = this.view.status;
+    if (status !== from && !NEXT_STATUS[from].includes(status)) {
+      throw ApplicationFailure.nonRetryable(`A task cannot move from ${from} to ${status}.`, 'IllegalMove');
+    }
+    Object.assign(this.view, { status, stage, waitingFor, heldUpBy, updatedAt: isoTime(Date.now()) });
+  }
+
+  /**
+   * Waits for something that takes time. Only here is the task's state shown and its trail saved, so states that pass
+   * within one workflow task cost nothing. A ledger that is down delays neither the wait nor what follows it.
+   */
+  async during<T>(work: Promise<T>): Promise<T> {
+    let settled = false;
+    void Promise.allSettled([work]).then(() => (settled = true));
+    await CancellationScope.nonCancellable(async () => {
+      for (let failures = 0; ;) {
+        this.publish();
+        failures = (await this.save()) ? 0 : failures + 1;
+        if (failures === 0) await condition(() => settled || this.trail.state.unsaved.length > 0);
+        else await condition(() => settled, this.ledgerDelayMs(failures), { summary: 'The ledger did not answer' });
+        if (settled) return;
+      }
+    });
+    return work;
+  }
+
+  /** Shows the final state at once, and stays open until the ledger and the orchestrator have heard all. */
+  async close(): Promise<TaskView> {
+    this.publish();
+    for (let failures = 1; !(await this.save()); failures++) {
+      await condition(() => false, this.ledgerDelayMs(failures), { summary: 'The ledger did not answer' });
+    }
+    await this.courier.delivered();
+    return this.view;
+  }
+
+  publish(): void {
+    const memo: TaskMemo = { format: 1, summary: summaryOf(this.view), claim: this.claim };
+    const attributes = attributesOf(memo.summary);
+    // `run` is left out of the comparison: it differs when a reset run replays, and commands must not.
+    const next = {
+      memo: JSON.stringify(memo, (key, value: unknown) => (key === 'run' ? undefined : value)),
+      attributes: JSON.stringify(attributes),
+    };
+    if (next.memo !== this.published.memo) upsertMemo({ [MEMO_KEY]: memo });
+    if (next.attributes !== this.published.attributes) upsertSearchAttributes(attributes);
+    this.published = next;
+    setCurrentDetails(taskDetails(this.view));
+  }
+
+  /**
+   * Local activities run one at a time, from the workflow's main line only: the order in which concurrent ones end is
+   * not always the order in which a replay reports them.
+   */
+  private async save(): Promise<boolean> {
+    if (this.trail.state.unsaved.length === 0) return true;
+    try {
+      await this.trail.flush((entries) => ledger.recordTask({ entries, view: this.view }));
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
+  private ledgerDelayMs(failures: number): number {
+    return backoffMs(LEDGER_BACKOFF, failures, this.view.id);
+  }
+}
