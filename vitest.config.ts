@@ -24,6 +24,7 @@ export default defineConfig({
       suite('backlog', ['backlog'], onTemporal),
       suite('night', ['night'], { ...onTemporal, testTimeout: 1_800_000 }),
       suite('governance', ['governance'], { ...onTemporal, testTimeout: 180_000 }),
+      suite('traffic', ['traffic'], { ...onTemporal, testTimeout: 180_000 }),
       suite('crash', ['crash'], onTemporal),
       suite('programs', ['programs'], { ...onTemporal, hookTimeout: 600_000 }),
       suite('chaos', ['chaos'], { ...onTemporal, testTimeout: 3_600_000 }),

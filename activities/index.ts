@@ -7,6 +7,7 @@ import type { Monitor } from './roles/monitor.js';
 import type { Notifier } from './roles/notifier.js';
 import type { Planner } from './roles/planner.js';
 import type { PolicyTarget } from './roles/policy-target.js';
+import type { ProxyHost } from './roles/proxy-host.js';
 import type { PullRequests } from './roles/pull-requests.js';
 import type { Recorder } from './roles/recorder.js';
 import type { Researcher } from './roles/researcher.js';
@@ -15,6 +16,7 @@ import type { Sequencer } from './roles/sequencer.js';
 import type { Specialist } from './roles/specialist.js';
 import type { Stacker } from './roles/stacker.js';
 import type { CodeTester, JobTester } from './roles/tester.js';
+import type { TrafficKeeper } from './roles/traffic-keeper.js';
 import type { Verifier } from './roles/verifier.js';
 
 /** On the control queue, mostly as local activities: the roles that need no checkout. */
@@ -28,7 +30,8 @@ export type ControlActivities = Planner &
   AnswerReader &
   Verifier &
   ChangeKeeper &
-  PolicyTarget;
+  PolicyTarget &
+  TrafficKeeper;
 
 export type NotifyActivities = Notifier;
 
@@ -40,3 +43,6 @@ export type AgentActivities = Implementer;
 
 /** On each repository's queue, served by every agent worker that has the repository. */
 export type RepoActivities = CodeTester & CodeReviewer & Delivery & PullRequests & Stacker;
+
+/** On the queue of each host of a traffic target, served where that proxy is. */
+export type ProxyActivities = ProxyHost;

@@ -11,7 +11,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { connect } from '../dist/client/index.js';
 import { PRIORITIES } from '../dist/core/ticket.js';
-import { freePorts } from '../dist/workers/ports.js';
+import { freePorts } from '../dist/activities/adapters/ports.js';
 
 const CLI = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
 const SIZES = process.argv.length > 2 ? process.argv.slice(2).map(Number) : [500, 12_000];

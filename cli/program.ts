@@ -22,6 +22,7 @@ import { schedule } from './commands/schedule.js';
 import { server } from './commands/server.js';
 import { show } from './commands/show.js';
 import { submit } from './commands/submit.js';
+import { traffic } from './commands/traffic.js';
 import { up } from './commands/up.js';
 import { wait } from './commands/wait.js';
 import { why } from './commands/why.js';
@@ -34,6 +35,7 @@ const GROUPS: Record<string, ((program: Program) => void)[]> = {
   'Submit and look:': [submit, schedule, list, show, wait, logs, diff, why, fleet],
   'Decide:': [approve, reject, rework, retry, reschedule, cancel],
   'Operate:': [pause, resume, drain, rebuild, policy, keys, audit, backup, restore],
+  'Traffic:': [traffic],
 };
 
 export function createProgram(): Program {

@@ -1,5 +1,6 @@
 import { findEndpoint, type Endpoint } from '../client/endpoint.js';
 import type { Config } from '../core/schemas/config.js';
+import { ONLY_HOST } from '../core/schemas/traffic.js';
 import { type Service, startServer } from '../workers/server.js';
 import type { Roles } from '../workers/start.js';
 import { startTunnel, type Tunnel } from '../workers/tunnel.js';
@@ -24,6 +25,14 @@ export interface Parts {
   server: boolean;
   tunnel?: Tunnel;
   roles?: Roles;
+}
+
+/** A target with several hosts is left out, as only its user knows which of them this machine is. */
+export function allRoles({ agents, traffic }: Config): Roles {
+  const proxies = Object.entries(traffic).flatMap(([name, { hosts }]) =>
+    hosts.length === 1 ? [hosts[0] === ONLY_HOST ? name : `${name}/${hosts[0]}`] : [],
+  );
+  return { control: true, agents: Object.keys(agents), proxies };
 }
 
 /** Starts the parts, runs `work`, and stops them in the reverse order. */
@@ -57,17 +66,26 @@ export async function serve(
   const interrupted = untilInterrupted();
   const { pool, dataDir } = config;
   const { address, namespace, uiUrl } = endpoint;
-  const { control = false, agents = [] } = parts.roles ?? {};
+  const { control = false, agents = [], proxies = [] } = parts.roles ?? {};
   const server = parts.server && endpoint.embedded;
   await withServices(config, endpoint, { ...parts, server }, async () => {
-    const running = [server && 'server', control && 'control worker', ...agents.map((name) => `agent ${name}`)];
-    answer(program, { status: 'ready', pool, address, namespace, ui: uiUrl, dataDir, server, control, agents }, () => [
-      `Yardmaster is ready: ${running.filter(Boolean).join(', ')}`,
-      `  Pool      ${pool}`,
-      `  Temporal  ${address}, namespace ${namespace}${parts.tunnel ? `, through ${parts.tunnel.destination}` : ''}`,
-      uiUrl !== null && `  Web UI    ${uiUrl}`,
-      `  Data      ${dataDir}`,
-    ]);
+    const running = [
+      server && 'server',
+      control && 'control worker',
+      ...agents.map((name) => `agent ${name}`),
+      ...proxies.map((name) => `proxy ${name}`),
+    ];
+    answer(
+      program,
+      { status: 'ready', pool, address, namespace, ui: uiUrl, dataDir, server, control, agents, proxies },
+      () => [
+        `Yardmaster is ready: ${running.filter(Boolean).join(', ')}`,
+        `  Pool      ${pool}`,
+        `  Temporal  ${address}, namespace ${namespace}${parts.tunnel ? `, through ${parts.tunnel.destination}` : ''}`,
+        uiUrl !== null && `  Web UI    ${uiUrl}`,
+        `  Data      ${dataDir}`,
+      ],
+    );
     await interrupted;
     say(agents.length > 0 ? 'Stopping. Running attempts are saved, and go on at the next start.' : 'Stopping.');
   });

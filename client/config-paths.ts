@@ -4,9 +4,11 @@ import { homedir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { sha256 } from '../core/digest.js';
 import { INTERPRETER } from '../core/interpreter.js';
+import { mapValues } from '../core/json.js';
 import { readReference } from '../core/reference.js';
 import type { AgentSettings, ConfigDocument, NotifierSettings } from '../core/schemas/config.js';
 import type { SandboxSettings } from '../core/schemas/protection.js';
+import type { HostSettings } from '../core/schemas/traffic.js';
 
 const EXPLICITLY_RELATIVE = /^(\.\.?|~)\//;
 /** `https://…`, `ssh://…` or `git@host:path`. */
@@ -50,6 +52,20 @@ export function withAbsolutePaths(config: ConfigDocument, file: string): ConfigD
       env: settings(given.env),
     };
   };
+  const host = ({ proxy, metrics }: HostSettings): HostSettings => ({
+    proxy: {
+      ...proxy,
+      file: path(proxy.file),
+      program: proxy.program && program(proxy.program),
+      ...(proxy.kind === 'nginx' && { check: command(proxy.check), reload: command(proxy.reload) }),
+      ...(proxy.kind === 'haproxy' && { check: proxy.check && command(proxy.check), socket: path(proxy.socket) }),
+    },
+    metrics: {
+      ...metrics,
+      ...(metrics.kind === 'access-log' && { file: path(metrics.file) }),
+      ...(metrics.kind === 'prometheus' && { headers: settings(metrics.headers) }),
+    },
+  });
   const notifier = (given: NotifierSettings): NotifierSettings => {
     if (given.kind === 'command') return { ...given, run: command(given.run), env: settings(given.env) };
     return { ...given, url: setting(given.url), ...(given.kind === 'webhook' && { secret: setting(given.secret) }) };
@@ -72,6 +88,7 @@ export function withAbsolutePaths(config: ConfigDocument, file: string): ConfigD
         github: { ...repo.github, token: setting(repo.github.token) },
       };
     }),
+    traffic: mapValues(config.traffic, (target) => ({ ...target, machines: mapValues(target.machines, host) })),
     notify: config.notify.map(notifier),
     secrets: { vault: { ...vault, address: setting(vault.address), token: setting(vault.token) } },
     encryption: encryption && { ...encryption, keys: settings(encryption.keys) },
@@ -91,8 +108,4 @@ function isFile(path: string): boolean {
   } catch {
     return false;
   }
-}
-
-function mapValues<T>(table: Record<string, T>, map: (value: T) => T): Record<string, T> {
-  return Object.fromEntries(Object.entries(table).map(([key, value]) => [key, map(value)]));
 }

@@ -2,6 +2,8 @@ export { connect, type ConnectOptions, Yard } from './yard.js';
 export { type DecisionOptions, type LogPiece, type RetryOptions, TaskHandle } from './task-handle.js';
 export type { Decided, Rescheduled, RescheduleOptions } from './decide.js';
 export type { ChangeOptions, Policies, PolicyOptions, ProposedPolicy } from './policies.js';
+export type { Traffic, TrafficOptions } from './traffic.js';
+export type { TrafficStatus } from '../core/traffic/status.js';
 export type { Schedules, ScheduleSummary } from './schedules.js';
 export type { Explanation } from './why.js';
 export type { ListOptions, TaskPage } from './list.js';

@@ -138,7 +138,8 @@ export class TaskHandle {
 
   /** The task's work against its base, as a patch. With `sinceApproval`, only what differs from the work last approved. */
   async diff({ sinceApproval = false }: { sinceApproval?: boolean } = {}): Promise<string> {
-    const { work, repo, evidence } = await this.complete();
+    const { work, repo, evidence, change } = await this.complete();
+    if (change) return `${change.summary.join('\n')}\n${change.rendered ? `\n${change.rendered}` : ''}`;
     const since = sinceApproval ? evidence?.sinceApproval?.approved : undefined;
     if (sinceApproval && !since)
       throw new RefusedError('no_diff', `Task ${this.id} has no earlier work that was approved.`);

@@ -22,6 +22,7 @@ import { currentUser, Session, stamp } from './session.js';
 import type { TaskDetails } from './show.js';
 import { type Progress, type Submitted, Submitter } from './submit.js';
 import { TaskHandle } from './task-handle.js';
+import { Traffic } from './traffic.js';
 import { settledFor, waitFor, type WaitOptions } from './wait.js';
 
 export interface ConnectOptions {
@@ -50,12 +51,14 @@ export async function connect(options: ConnectOptions = {}): Promise<Yard> {
 export class Yard {
   readonly schedules: Schedules;
   readonly policies: Policies;
+  readonly traffic: Traffic;
   readonly #session: Session;
   readonly #submitter: Submitter;
 
   constructor(session: Session) {
     this.schedules = new Schedules(session);
     this.policies = new Policies(session);
+    this.traffic = new Traffic(session);
     this.#session = session;
     this.#submitter = new Submitter(session);
   }

@@ -15,7 +15,7 @@ export interface ChangePlan {
   unit: 'keys' | 'points';
   /** All that an approval covers. */
   terms: Json;
-  /** It returns to what was in force before, and so is not held to the rate limit. */
+  /** It returns to what was in force before, and so is held to no limit on rate, size or hours. */
   isRollback: boolean;
 }
 
@@ -50,6 +50,8 @@ export interface ChangeDetails {
   proposer: string;
   summary: string[];
   steps: string[];
+  /** For a proxy: the file as it will end up on the first host. */
+  rendered?: string;
   /** How many of the steps have been applied. */
   applied: number;
   snapshot: Json;
@@ -58,14 +60,16 @@ export interface ChangeDetails {
 
 /** Why a change needs a person. With no reason, it is approved by the rules. */
 export function reasonsToAsk(
-  { size, unit }: ChangePlan,
+  { size, unit, isRollback }: ChangePlan,
   findings: readonly Finding[],
   rules: ChangeRules,
   isInHours: boolean,
 ): string[] {
   const { hours, ...limits } = rules.autoApprove;
+  const objections = findings.filter(({ effect }) => effect !== 'risk').map(({ message }) => message);
+  if (isRollback) return objections;
   return [
-    ...findings.filter(({ effect }) => effect !== 'risk').map(({ message }) => message),
+    ...objections,
     ...(size > limits[unit] ? [`It changes ${size} ${unit}, and changes.autoApprove allows ${limits[unit]}.`] : []),
     ...(isInHours ? [] : [`It is outside changes.autoApprove.hours, ${hours}.`]),
   ];
@@ -78,4 +82,6 @@ export function unusualSize({ size, unit }: ChangePlan, earlier: readonly number
   return [{ rule: 'unusual', effect: 'risk', message: `It changes ${size} ${unit}, where ${median} is usual.` }];
 }
 
-export const targetOf = (proposal: Proposal): string => proposal.target;
+export const targetOf = (proposal: Proposal): string =>
+  proposal.target === 'policy' ? 'policy' : trafficTarget(proposal.name);
+export const trafficTarget = (name: string): string => `traffic/${name}`;

@@ -51,3 +51,7 @@ export function withoutSignature(input: unknown): { content: unknown; signature:
   const { signature, ...content } = input;
   return { content, signature };
 }
+
+export function mapValues<T, R>(table: Record<string, T>, map: (value: T, key: string) => R): Record<string, R> {
+  return Object.fromEntries(Object.entries(table).map(([key, value]) => [key, map(value, key)]));
+}

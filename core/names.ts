@@ -6,7 +6,10 @@ export const controlQueue = (pool: string): string => `yardmaster.${pool}`;
 export const orchestratorQueue = (pool: string): string => `yardmaster.${pool}.orchestrator`;
 export const agentQueue = (pool: string, agent: string): string => `yardmaster.${pool}.agent.${agent}`;
 export const repoQueue = (pool: string, repo: string): string => `yardmaster.${pool}.repo.${repo}`;
+export const proxyQueue = (pool: string, target: string, host: string): string =>
+  `yardmaster.${pool}.proxy.${target}.${host}`;
 
+export const monitorId = (pool: string, target: string): string => `${pool}/monitor/${target}`;
 export const orchestratorId = (pool: string): string => `${pool}/orchestrator`;
 
 /** No task may have an id of this form, so an id says which of the two it names. */

@@ -70,7 +70,8 @@ export function conflictsOf(from: Policy, to: Policy, open: readonly OpenWork[])
 
 function* contradictions(policy: Policy): Generator<string> {
   const { limits, types, repos } = policy;
-  if (!canBeMet(policy, { requires: [], worktree: Object.keys(repos).length > 0 }))
+  const hasAgents = Object.keys(policy.agents).length > 0;
+  if (hasAgents && !canBeMet(policy, { requires: [], worktree: Object.keys(repos).length > 0 }))
     yield 'No agent could take any task.';
   for (const [type, { requires = [], budget }] of Object.entries(types)) {
     const needs = { requires, worktree: false };

@@ -1,6 +1,7 @@
 /** The names and shapes by which clients, workers and workflows talk to each other through Temporal. */
 import type { Work } from './evidence.js';
 import type { InForce, VersionedPolicy } from './schemas/policy.js';
+import type { TrafficStatus } from './traffic/status.js';
 import type { TaskView } from './view.js';
 
 /** Besides these, each kind of decision is a signal of its own name. */
@@ -83,7 +84,8 @@ export type Lookup =
   | ({ kind: 'diff' } & DiffRequest)
   | { kind: 'agent'; agent: string }
   | { kind: 'repo'; repo: string }
-  | { kind: 'policies'; before?: number };
+  | { kind: 'policies'; before?: number }
+  | { kind: 'traffic'; name: string };
 
 export interface LookupAnswers {
   task: TaskView | null;
@@ -92,6 +94,7 @@ export interface LookupAnswers {
   /** The worker that serves it. */
   agent: string;
   repo: RepoKeeper;
+  traffic: TrafficStatus | null;
   /** A page of versions, the newest first. */
   policies: PolicyVersion[];
 }

@@ -41,6 +41,8 @@ export interface Tables {
   dependencies: { pool: string; task: string; predecessor: string; told: string };
   /** The merge queues. */
   turns: { pool: string; task: string; queue: string; at: string; position: number };
+  /** What the Monitor has measured of each traffic target, for `monitor.retention`. */
+  samples: { pool: string; target: string; at: string; sample: string };
   /** Which notifier has taken which alert. */
   notified: { pool: string; alert: string; notifier: string };
 }
@@ -56,6 +58,7 @@ export const KEYS: { [Name in keyof Tables]: (keyof Tables[Name] & string)[] } =
   results: ['input'],
   dependencies: ['predecessor', 'task'],
   turns: ['task'],
+  samples: ['target', 'at'],
   notified: ['alert', 'notifier'],
 };
 
@@ -112,6 +115,9 @@ export const MIGRATIONS: Record<string, Migration> = {
       await table(db, 'turns', ['pool', 'task', 'queue', 'at'])
         .addColumn('position', 'integer', (c) => c.notNull())
         .addPrimaryKeyConstraint('turns_key', ['pool', 'task'])
+        .execute();
+      await table(db, 'samples', ['pool', 'target', 'at', 'sample'])
+        .addPrimaryKeyConstraint('samples_key', ['pool', 'target', 'at'])
         .execute();
       await table(db, 'notified', ['pool', 'alert', 'notifier'])
         .addPrimaryKeyConstraint('notified_key', ['pool', 'alert', 'notifier'])

@@ -1,6 +1,6 @@
 /** One archive with the embedded server's database, the ledger and its key, and all undelivered work. */
 import { execFile } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { copyFileSync, existsSync } from 'node:fs';
 import { chmod, cp, link, mkdir, mkdtemp, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
@@ -115,10 +115,13 @@ function beside(ledger: Ledger, dataDir: string): Promise<Ledger> {
   return openLedger({ file: ledgerFile({ dataDir }), sync: 'normal', patient: true }, ledger);
 }
 
+/** The files themselves, while writers wait. `VACUUM INTO` cannot rebuild Temporal's schema, which quotes text as names. */
 function snapshot(from: string, to: string): void {
   const database = new Database(from);
   try {
-    database.exec(`PRAGMA busy_timeout = 10000; VACUUM INTO '${to.replaceAll("'", "''")}'`);
+    database.exec('PRAGMA busy_timeout = 10000; BEGIN IMMEDIATE');
+    for (const suffix of ['', '-wal']) if (existsSync(from + suffix)) copyFileSync(from + suffix, to + suffix);
+    database.exec('ROLLBACK');
   } finally {
     database.close();
   }

@@ -17,6 +17,7 @@ import { jobReviewer } from '../activities/roles/reviewer.js';
 import { createSequencer } from '../activities/roles/sequencer.js';
 import { createSpecialist } from '../activities/roles/specialist.js';
 import { jobTester } from '../activities/roles/tester.js';
+import { createTrafficKeeper } from '../activities/roles/traffic-keeper.js';
 import { createVerifier } from '../activities/roles/verifier.js';
 import { currentUser, type Session } from '../client/session.js';
 import { WHOLE } from '../core/audit-verify.js';
@@ -89,6 +90,7 @@ export function controlWorkers(config: Config, tag: string, ledger: Ledger, sess
     ...createPlanner(ledger),
     ...createChangeKeeper(ledger),
     ...createPolicyTarget(ledger),
+    ...createTrafficKeeper(ledger),
     ...createSpecialist(ledger),
     ...createSequencer(ledger),
     ...answerReader,

@@ -16,7 +16,7 @@ import { messageOf, YardError } from '../core/errors.js';
 import type { Config } from '../core/schemas/config.js';
 import { tail } from '../core/text.js';
 import { registerSearchAttributes } from './namespace.js';
-import { isFree, isListening } from './ports.js';
+import { isFree, isListening } from '../activities/adapters/ports.js';
 import { ensureTemporalCli } from './temporal-cli.js';
 
 export interface Service {

@@ -20,12 +20,15 @@ import { agentWorkers, reposServed } from './agents.js';
 import { controlWorkers, ensureOrchestrator, keepOrchestrator, prepareLedger } from './control.js';
 import { registerSearchAttributes } from './namespace.js';
 import { refuseToClash, worriesAbout } from './neighbours.js';
+import { proxyWorkers } from './proxies.js';
 import { installRuntime } from './runtime.js';
 import type { Service } from './server.js';
 
 export interface Roles {
   control: boolean;
   agents: string[];
+  /** Each is `NAME` or `NAME/HOST`. */
+  proxies: string[];
 }
 
 export interface Workers extends Service {
@@ -54,6 +57,7 @@ export async function startWorkers(
   }
   installRuntime(say);
   const machine = new Machine(config);
+  const forProxies = proxyWorkers(config, roles.proxies, machine.tagFor('staging'));
   const session = await Session.open(endpoint, config, { connectTimeout: 10_000 });
   // It fails if the pool is encrypted with a key that this worker lacks.
   await session.policy();
@@ -74,7 +78,11 @@ export async function startWorkers(
     maxHeartbeatThrottleInterval: HEARTBEAT_INTERVAL,
   } as const;
   const [agents, control] = await Promise.all([
-    Promise.all(agentWorkers(machine, roles.agents).map((options) => Worker.create({ ...common, ...options }))),
+    Promise.all(
+      [...agentWorkers(machine, roles.agents), ...forProxies].map((options) =>
+        Worker.create({ ...common, ...options }),
+      ),
+    ),
     Promise.all(
       (ledger ? controlWorkers(config, machine.tagFor('notify'), ledger, session) : []).map((options) =>
         Worker.create({ ...common, ...options }),

@@ -5,7 +5,7 @@ import { startReaper } from '../activities/adapters/process/reaper.js';
 import { describeExit, runProcess } from '../activities/adapters/process/run.js';
 import { Secrets } from '../activities/adapters/secrets.js';
 import { YardError } from '../core/errors.js';
-import { isListening } from './ports.js';
+import { isListening } from '../activities/adapters/ports.js';
 import type { Service } from './server.js';
 
 export interface Tunnel {

@@ -2,3 +2,4 @@ export { lookup } from './lookup.js';
 export { orchestrator } from './orchestrator/orchestrator.js';
 export { task } from './task/task.js';
 export { change } from './change/change.js';
+export { monitor } from './monitor.js';

@@ -2,6 +2,9 @@ import { proxyActivities, proxyLocalActivities, workflowInfo } from '@temporalio
 import type { AgentActivities, ControlActivities, RepoActivities } from '../activities/index.js';
 import { agentQueue, poolOf, repoQueue } from '../core/names.js';
 import type { Lookup, LookupAnswers } from '../core/protocol.js';
+import type { TrafficStatus } from '../core/traffic/status.js';
+import { compareShares } from '../core/traffic/summary.js';
+import { Hosts } from './hosts.js';
 
 /** A person is waiting for the answer, so a missing worker is reported soon. */
 const PROMPTLY = { scheduleToStartTimeout: '5s', startToCloseTimeout: '30s', retry: { maximumAttempts: 1 } } as const;
@@ -18,6 +21,8 @@ export async function lookup(request: Lookup): Promise<LookupAnswers[Lookup['kin
       return proxyLocalActivities<ControlActivities>(PROMPTLY).recallTask(request.task);
     case 'policies':
       return proxyLocalActivities<ControlActivities>(PROMPTLY).recallPolicies(request.before);
+    case 'traffic':
+      return trafficStatus(pool, request.name);
     case 'log':
       return agent(request.agent).readLog(request);
     case 'diff':
@@ -29,4 +34,32 @@ export async function lookup(request: Lookup): Promise<LookupAnswers[Lookup['kin
     default:
       return null;
   }
+}
+
+const SAMPLES = 30;
+
+async function trafficStatus(pool: string, name: string): Promise<TrafficStatus | null> {
+  const { rules, change, samples } = await proxyLocalActivities<ControlActivities>(PROMPTLY).recallTarget({
+    name,
+    samples: SAMPLES,
+  });
+  if (!rules) return null;
+  const answers = await new Hosts(pool, name, rules.hosts).ask('Read the live weights', '5s', (host) =>
+    host.inspectProxy(),
+  );
+  const hosts = answers.map(({ host, value, problem }) => {
+    return {
+      host,
+      generation: value?.state?.generation ?? null,
+      drift: change === null ? (value?.drift ?? null) : null,
+      error: problem?.message ?? null,
+    };
+  });
+  return {
+    name,
+    change,
+    hosts,
+    samples,
+    ...compareShares(answers.find(({ value }) => value?.state)?.value?.state ?? undefined, samples),
+  };
 }

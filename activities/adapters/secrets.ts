@@ -5,13 +5,14 @@ import { isRecord, type Json } from '../../core/json.js';
 import { readReference, type Reference } from '../../core/reference.js';
 import type { AgentSettings, Config, NotifierSettings, RepoSettings } from '../../core/schemas/config.js';
 import type { VaultSettings } from '../../core/schemas/protection.js';
+import type { PrometheusSettings } from '../../core/schemas/traffic.js';
 import { Vault } from './vault.js';
 
 const MASK = '[secret]';
 /** Masking a shorter value would shred ordinary text and hide nothing. */
 const MIN_MASKED_LENGTH = 4;
 
-type Owner = AgentSettings | RepoSettings | NotifierSettings;
+type Owner = AgentSettings | RepoSettings | NotifierSettings | PrometheusSettings;
 
 export function settingsOf(...owners: Owner[]): string[] {
   return owners.flatMap((owner) => [

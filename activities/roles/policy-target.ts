@@ -69,7 +69,11 @@ export function createPolicyTarget(ledger: Ledger): PolicyTarget {
       const changes = diffPolicies(stable.policy, policy);
       if (changes.length === 0 && !trial) return { code: 'no_difference', message: 'That is the policy in force.' };
       const next = withRevocations(policy, stable.policy);
-      const [, previous] = await readPolicies(ledger, { limit: 2, share: 100 });
+      // A version that its own change went on to replace was never stable.
+      const previous = (await readPolicies(ledger, { limit: 50, share: 100 })).find(
+        (earlier, index, all) =>
+          earlier.change !== all[index - 1]?.change && diffPolicies(stable.policy, earlier.policy).length > 0,
+      );
       const onlyRevokes = changes.every(({ path }) => path === 'access.revoked');
       const isRollback = onlyRevokes || (previous !== undefined && diffPolicies(next, previous.policy).length === 0);
       return {

@@ -10,7 +10,7 @@ export function up(program: Program): void {
     .addHelpText('after', examples('up', 'up --config ops/yardmaster.yaml'))
     .action(async () => {
       const config = await configOf(program);
-      const { serve } = await import('../serve.js');
-      await serve(program, config, { server: true, roles: { control: true, agents: Object.keys(config.agents) } });
+      const { allRoles, serve } = await import('../serve.js');
+      await serve(program, config, { server: true, roles: allRoles(config) });
     });
 }

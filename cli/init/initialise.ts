@@ -6,7 +6,7 @@ import { findProgram } from '../../activities/adapters/process/environment.js';
 import { CONFIG_NAME } from '../../client/config.js';
 import { systemCodeOf } from '../../core/errors.js';
 import { isRecord, tryParseJson } from '../../core/json.js';
-import { isFree } from '../../workers/ports.js';
+import { isFree } from '../../activities/adapters/ports.js';
 import { AGENTS_MD, configText, type FoundRepo } from './templates.js';
 
 export interface Initialised {

@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import type { Duration } from '../duration.js';
-import { duration, object, text } from './common.js';
+import { duration, name, object, text } from './common.js';
 import { share } from './governance.js';
 import { type Policy, policySchema } from './policy.js';
+import { type Backend, backendShape, stepSize, weight } from './traffic.js';
 
 interface Common {
   reason: string;
@@ -19,8 +20,21 @@ export interface PolicyProposal extends Common {
   watch?: Duration;
 }
 
+export interface TrafficProposal extends Common {
+  target: 'traffic';
+  name: string;
+  weights: Record<string, number>;
+  add: Record<string, Omit<Backend, 'weight'>>;
+  remove: string[];
+  /** To the stable state before the present one, in place of the three above. */
+  rollback?: boolean;
+  /** In place of the target's own. */
+  step?: number;
+  watch?: Duration;
+}
+
 /** The argument of the `change` workflow, without its signature. */
-export type Proposal = PolicyProposal;
+export type Proposal = PolicyProposal | TrafficProposal;
 
 const common = { reason: text.max(2000), by: z.string().min(1).max(200) };
 
@@ -31,6 +45,17 @@ export const proposalSchema: z.ZodType<Proposal> = z.discriminatedUnion('target'
     policy: policySchema,
     replaces: z.int(),
     share: share.optional(),
+    watch: duration.optional(),
+  }),
+  object({
+    target: z.literal('traffic'),
+    ...common,
+    name,
+    weights: z.record(name, weight).default({}),
+    add: z.record(name, object(backendShape)).default({}),
+    remove: z.array(name).default([]),
+    rollback: z.boolean().optional(),
+    step: stepSize.optional(),
     watch: duration.optional(),
   }),
 ]);

@@ -28,6 +28,7 @@ import {
   vaultToken,
   type VaultTokenSettings,
 } from './protection.js';
+import { type TrafficSettings, trafficSettings } from './traffic.js';
 
 /** `yardmaster.yaml`, with its defaults filled in. */
 export interface ConfigDocument extends Policy {
@@ -37,6 +38,7 @@ export interface ConfigDocument extends Policy {
   server: ServerSettings;
   agents: Record<string, AgentSettings>;
   repos: Record<string, RepoSettings>;
+  traffic: Record<string, TrafficSettings>;
   worker: { checks?: number };
   storage: StorageSettings;
   notify: NotifierSettings[];
@@ -241,7 +243,8 @@ export const configSchema: z.ZodType<ConfigDocument> = object({
   })
     .refine((server) => server.port !== server.uiPort, { path: ['uiPort'], error: 'must differ from server.port' })
     .prefault({}),
-  agents: z.record(name, agent),
+  agents: z.record(name, agent).default({}),
+  traffic: z.record(name, trafficSettings).default({}),
   repos: z
     .record(
       name,

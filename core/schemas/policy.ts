@@ -6,6 +6,7 @@ import { readersWith, STRATEGY_NAMES, type StrategyName } from '../ticket.js';
 import { duration, durationOfAtLeast, name, object, routingKey, startWindow, tag, text } from './common.js';
 import { type Access, access, type ChangeRules, changeRules, type GateRules, gateRules } from './governance.js';
 import { schemaFault } from './json-schema.js';
+import { type TrafficRules, trafficRules } from './traffic.js';
 
 /**
  * The governed part of the configuration, with its defaults filled in. It keeps the file's keys and units, so a stored
@@ -32,6 +33,7 @@ export interface Policy {
   gates: GateRules;
   changes: ChangeRules;
   access?: Access;
+  traffic: Record<string, TrafficRules>;
 }
 
 export interface VersionedPolicy {
@@ -215,8 +217,8 @@ const quotaRules = object({
   error: '"starts" and "per" go together, as in { starts: 50, per: 1h }',
 });
 
-/** The sections that are governed as a whole. `agents` and `repos` also hold machine keys. */
-export const poolRules: ShapeOf<Omit<Policy, 'agents' | 'repos'>> = {
+/** The sections that are governed as a whole. `agents`, `repos` and `traffic` also hold machine keys. */
+export const poolRules: ShapeOf<Omit<Policy, 'agents' | 'repos' | 'traffic'>> = {
   routing: object({
     strategy: z.enum(STRATEGY_NAMES).default('least-connections'),
     order: z.enum(['priority', 'fifo', 'deadline']).default('priority'),
@@ -259,7 +261,7 @@ export function checkPolicy(policy: Policy, context: z.RefinementCtx): void {
     fault([...path, 'initial'], `${initial} is longer than retry.max (${max}); lower it or raise retry.max`);
   };
 
-  if (Object.keys(policy.agents).length === 0) fault(['agents'], 'needs at least one agent');
+  if (Object.keys({ ...policy.agents, ...policy.traffic }).length === 0) fault(['agents'], 'needs at least one agent');
   checkRetry(['retry'], policy.retry);
   for (const [type, rules] of Object.entries(policy.types)) {
     if (rules.retry) checkRetry(['types', type, 'retry'], { ...policy.retry, ...rules.retry });
@@ -299,6 +301,7 @@ export const policySchema: z.ZodType<Policy> = z
   .object({
     agents: z.record(name, z.object({ kind: z.enum(AGENT_KINDS), ...agentRules })),
     repos: z.record(name, z.object(repoRules)).default({}),
+    traffic: z.record(name, trafficRules).default({}),
     ...poolRules,
   })
   .superRefine(checkPolicy, { when: ({ issues }) => issues.length === 0 });

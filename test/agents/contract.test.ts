@@ -13,7 +13,7 @@ import { createAgent } from '../../activities/adapters/agents/index.js';
 import { describeProcess } from '../../activities/adapters/process/table.js';
 import { Secrets } from '../../activities/adapters/secrets.js';
 import { parseConfig } from '../../client/config.js';
-import { freePorts } from '../../workers/ports.js';
+import { freePorts } from '../../activities/adapters/ports.js';
 
 type Behaviour = 'succeeded' | 'transient' | 'throttled' | 'unavailable' | 'permanent' | 'hang';
 

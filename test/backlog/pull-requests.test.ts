@@ -2,7 +2,7 @@ import { afterAll, afterEach, describe, expect, it } from 'vitest';
 import { join } from 'node:path';
 import { writeFileSync } from 'node:fs';
 import type { TaskHandle } from '../../client/index.js';
-import { freePorts } from '../../workers/ports.js';
+import { freePorts } from '../../activities/adapters/ports.js';
 import { GitHubStandIn, TOKEN } from '../support/github.js';
 import { sharedPool } from '../support/pool.js';
 

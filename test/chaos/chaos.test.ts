@@ -4,7 +4,7 @@
  */
 import { expect, it, onTestFinished, vi } from 'vitest';
 import type { Task } from '../../client/index.js';
-import { freePorts } from '../../workers/ports.js';
+import { freePorts } from '../../activities/adapters/ports.js';
 import type { Daemon } from '../support/cli.js';
 import { TestPool } from '../support/pool.js';
 import { FAULTS, MACHINES, type Process, type Stage, until } from './faults.js';

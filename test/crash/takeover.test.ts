@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { freePorts } from '../../workers/ports.js';
+import { freePorts } from '../../activities/adapters/ports.js';
 import { idlePool, isAlive, outcomesOf, runningPool, TestPool } from '../support/pool.js';
 import { gitIn } from '../support/repo.js';
 

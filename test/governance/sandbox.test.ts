@@ -23,7 +23,7 @@ it('confines an agent and the checks to their worktree, and to the hosts that ar
   const [allowed, other] = [await service('allowed'), await service('other')];
   const tries = {
     shown: `cat ${pool.dir}/shown.txt`,
-    git: 'git log -1 --format=%s',
+    git: 'git log --max-parents=0 --format=%s',
     key: `cat ${pool.dir}/key.txt`,
     ledger: `test -s ${pool.dir}/data/ledger.key && echo seen`,
     escape: `touch ${pool.dir}/escaped && echo written`,

@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { freePorts } from '../../workers/ports.js';
+import { freePorts } from '../../activities/adapters/ports.js';
 import { TestPool, type PoolSpec } from '../support/pool.js';
 import { vaultServer } from '../support/vault.js';
 
@@ -56,7 +56,8 @@ it('leaves none of the secrets that agents print in any file, and picks up a rot
     `node -e 'const { A, B, C, YARDMASTER_RESULT_FILE: file } = process.env; fs.writeFileSync(file, JSON.stringify({ result: { [A]: [B, C] } }))'`,
   ].join('; ');
   const job = await pool.submit({}, { sh: blab, exit: 1 }, { sh: blab, hold: 'look' });
-  const { env: given } = await pool.held(job);
+  await pool.held(job);
+  const given = pool.records('start', job.id).at(-1)!.env;
   const reads = () =>
     Promise.all(
       ['ready', 'agents/alpha'].map(

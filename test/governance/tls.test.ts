@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, inject, it, onTestFinished, vi } from 'vitest';
 import { nginxMain } from '../../activities/adapters/proxies/nginx.js';
-import { freePorts, isListening } from '../../workers/ports.js';
+import { freePorts, isListening } from '../../activities/adapters/ports.js';
 import { runCli } from '../support/cli.js';
 import { idlePool } from '../support/pool.js';
 import { need } from '../support/programs.js';

@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { describe, expect, inject, it, onTestFinished } from 'vitest';
 import { findProgram } from '../../activities/adapters/process/environment.js';
 import { loadConfig } from '../../client/config.js';
-import { freePorts, isFree } from '../../workers/ports.js';
+import { freePorts, isFree } from '../../activities/adapters/ports.js';
 import { runCli } from '../support/cli.js';
 import { TestPool } from '../support/pool.js';
 import { Repo } from '../support/repo.js';

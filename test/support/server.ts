@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { TestProject } from 'vitest/node';
-import { freePorts } from '../../workers/ports.js';
+import { freePorts } from '../../activities/adapters/ports.js';
 import { ensureTemporalCli } from '../../workers/temporal-cli.js';
 import { startCli } from './cli.js';
 

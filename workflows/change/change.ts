@@ -1,13 +1,19 @@
 import { ApplicationFailure, CancellationScope, isCancellation, workflowInfo } from '@temporalio/workflow';
+import type { ChangeDetails } from '../../core/change.js';
 import { isoTime } from '../../core/duration.js';
-import { rootMessageOf } from '../../core/errors.js';
+import { type Problem, rootMessageOf } from '../../core/errors.js';
+import { entryOf } from '../../core/json.js';
 import { isChangeId, poolOf, taskOfWorkflowId } from '../../core/names.js';
+import type { Proposal } from '../../core/schemas/change.js';
+import type { Policy } from '../../core/schemas/policy.js';
 import type { TaskView } from '../../core/view.js';
 import { Dossier } from '../dossier.js';
+import { Hosts } from '../hosts.js';
 import { PolicyChange } from './policy.js';
 import { rollOut, undo } from './rollout.js';
 import { ChangeRun, type Ending } from './run.js';
-import { changeRoles } from './target.js';
+import { changeRoles, type Target } from './target.js';
+import { TrafficChange } from './traffic.js';
 import { vet } from './vet.js';
 
 /** One proposed change: plan, consult, rehearse, review, gate, apply step by step and watch; then confirm, or undo. */
@@ -44,7 +50,9 @@ export async function change(input: unknown): Promise<TaskView> {
 
   const { proposal, policy } = admission;
   const details = admission.view.change;
-  const run = new ChangeRun(dossier, details, new PolicyChange(id, details, proposal, policy), policy);
+  const target = targetFor(pool, { id, details, isOwn: application.isOwn }, proposal, policy);
+  if ('code' in target) return finish(dossier, { status: 'rejected', problem: target });
+  const run = new ChangeRun(dossier, details, target, policy);
   const data = { target: details.target, by: details.proposer, verified: view.submittedBy !== null };
   trail.note({ role: 'person', event: 'proposed', message: `${details.proposer} proposed: ${details.reason}`, data });
 
@@ -54,6 +62,22 @@ export async function change(input: unknown): Promise<TaskView> {
     return { status: 'rejected', problem: { code: 'change_failed', message: rootMessageOf(error) } };
   });
   return CancellationScope.nonCancellable(async () => finish(dossier, await undo(run, ending), run));
+}
+
+function targetFor(
+  pool: string,
+  change: { id: string; details: ChangeDetails; isOwn: boolean },
+  proposal: Proposal,
+  policy: Policy,
+): Target | Problem {
+  if (proposal.target === 'policy') return new PolicyChange(change.id, change.details, proposal, policy);
+  const rules = entryOf(policy.traffic, proposal.name);
+  if (!rules)
+    return {
+      code: 'unknown_target',
+      message: `The policy has no traffic.${proposal.name}. If your file has, run: yardmaster policy apply`,
+    };
+  return new TrafficChange(change, new Hosts(pool, proposal.name, rules.hosts), proposal, rules);
 }
 
 async function carryOut(run: ChangeRun): Promise<Ending> {

@@ -43,6 +43,7 @@ async function watch(run: ChangeRun, step: number, name: string): Promise<Ending
     if (!reading) return undefined;
     if (reading.kind === 'breach') return run.breach(reading);
     const { kind, message, snapshot } = reading;
+    if (kind === 'hold' && message === known) continue;
     run.details.snapshot = snapshot;
     dossier.trail.note({
       role: 'monitor',

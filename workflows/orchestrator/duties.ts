@@ -28,7 +28,7 @@ const SLOW = 12;
 
 export function startDuties(dispatcher: Dispatcher): Promise<unknown> {
   return Promise.all(
-    [monitor, followPolicy, survey, wake, greetWorkers, record, notify].map((duty) => duty(dispatcher)),
+    [monitor, followPolicy, keepMonitors, survey, wake, greetWorkers, record, notify].map((duty) => duty(dispatcher)),
   );
 }
 
@@ -63,6 +63,19 @@ async function followPolicy(dispatcher: Dispatcher): Promise<never> {
     const { policy } = await poolRoles('Read the policy from the ledger').restore();
     due.policy = (policy.trial ?? policy).version > (pool.trial ?? pool).version;
     if (due.policy) dispatcher.apply({ kind: 'policy', policy });
+  }
+}
+
+/** Each traffic target has a workflow that watches it. Starting one that runs fails, which is how a lost one comes back. */
+async function keepMonitors({ pool, outbox }: Dispatcher): Promise<never> {
+  for (;;) {
+    const { version, policy } = pool;
+    const targets = Object.keys(policy.traffic);
+    for (const target of targets) outbox.add({ kind: 'monitor', target });
+    const isNew = (): boolean => pool.version !== version;
+    await (targets.length > 0
+      ? condition(isNew, '5m', { summary: 'See that the traffic is watched' })
+      : condition(isNew));
   }
 }
 

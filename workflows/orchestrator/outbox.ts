@@ -1,6 +1,6 @@
-import { getExternalWorkflowHandle, startChild } from '@temporalio/workflow';
+import { type ChildWorkflowOptions, getExternalWorkflowHandle, startChild } from '@temporalio/workflow';
 import type { DecisionKind } from '../../core/decision.js';
-import { taskWorkflowId } from '../../core/names.js';
+import { controlQueue, monitorId, taskWorkflowId, WORKFLOW_TASK_TIMEOUT } from '../../core/names.js';
 import type { Preemption } from '../../core/pool/preemption.js';
 import type { Order } from '../../core/pool/reducer.js';
 import { SIGNAL } from '../../core/protocol.js';
@@ -13,6 +13,7 @@ export type Errand =
   | ({ kind: 'preempt' } & Preemption)
   | { kind: 'recall'; task: string }
   | { kind: 'order'; order: Order }
+  | { kind: 'monitor'; target: string }
   | { kind: 'forward'; task: string; signal: DecisionKind; message: object }
   | { kind: 'start'; task: string; input: object };
 
@@ -59,6 +60,16 @@ export class Outbox {
       await signal(errand.lease.task, SIGNAL.preempt, { serial: errand.lease.serial, for: errand.for });
     else if (errand.kind === 'recall') await signal(errand.task, SIGNAL.recall, {});
     else if (errand.kind === 'forward') await signal(errand.task, errand.signal, errand.message);
+    else if (errand.kind === 'monitor') await startChild('monitor', monitorOptions(this.pool, errand.target));
     else await startChild('task', childTask(this.pool, errand.task, errand.input));
   }
+}
+
+function monitorOptions(pool: string, target: string): ChildWorkflowOptions {
+  const options = {
+    taskQueue: controlQueue(pool),
+    workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
+    staticSummary: `Watches the traffic of ${target}`,
+  } as const;
+  return { ...options, workflowId: monitorId(pool, target), parentClosePolicy: 'ABANDON' };
 }

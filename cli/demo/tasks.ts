@@ -1,44 +1,31 @@
 /** `yardmaster demo`: the whole path on real parts, with `examples/demo` as the project. */
-import { appendFile, cp, mkdtemp, readFile, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { appendFile, cp, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { git } from '../activities/adapters/git/git.js';
-import { loadConfig } from '../client/config.js';
-import { embeddedEndpoint } from '../client/endpoint.js';
-import { type TaskDetails, Yard } from '../client/index.js';
-import { Session } from '../client/session.js';
-import { readTaskFile } from '../client/import/task-file.js';
-import { RefusedError, YardError } from '../core/errors.js';
-import { taskWorkflowId } from '../core/names.js';
-import { plural } from '../core/text.js';
-import { freePorts } from '../workers/ports.js';
-import { confirmAtGate } from './confirm.js';
-import { answer, type Program } from './context.js';
-import { withProgress } from './follow.js';
-import { isInteractive, say } from './output.js';
-import { table } from './render/table.js';
-import { untilInterrupted, withServices } from './serve.js';
+import { git } from '../../activities/adapters/git/git.js';
+import { loadConfig } from '../../client/config.js';
+import { type TaskDetails, Yard } from '../../client/index.js';
+import { Session } from '../../client/session.js';
+import { readTaskFile } from '../../client/import/task-file.js';
+import { RefusedError, YardError } from '../../core/errors.js';
+import { taskWorkflowId } from '../../core/names.js';
+import { plural } from '../../core/text.js';
+import { freePorts } from '../../activities/adapters/ports.js';
+import { confirmAtGate } from '../confirm.js';
+import { answer, type Program } from '../context.js';
+import { withProgress } from '../follow.js';
+import { isInteractive, say } from '../output.js';
+import { table } from '../render/table.js';
+import { inDemoFolder } from './project.js';
 
-const PROJECT = fileURLToPath(new URL('../../examples/demo', import.meta.url));
+const PROJECT = fileURLToPath(new URL('../../../examples/demo', import.meta.url));
 
-export async function runDemo(program: Program, keep: boolean): Promise<void> {
-  const interrupted = untilInterrupted();
-  const dir = await mkdtemp(join(tmpdir(), 'yardmaster-demo-'));
-  try {
+export function runDemo(program: Program, keep: boolean): Promise<void> {
+  return inDemoFolder(keep, async (dir, up) => {
     const config = loadConfig(await setUp(dir));
-    // Always a server of its own, even for a user whose environment names a cluster.
-    const endpoint = embeddedEndpoint(config.server);
     say(`Starting Temporal and two agents, for the repository ${join(dir, 'shop')}`);
-    const roles = { control: true, agents: Object.keys(config.agents) };
-    await withServices(config, endpoint, { server: true, roles }, async () => {
-      const session = await Session.open(endpoint, config);
-      await Promise.race([tellStory(program, session, dir), interrupted]);
-    });
-  } finally {
-    if (keep) say(`Kept ${dir}`);
-    else await rm(dir, { recursive: true, force: true, maxRetries: 3 });
-  }
+    await up(config, (session) => tellStory(program, session, dir));
+  });
 }
 
 async function setUp(dir: string): Promise<string> {

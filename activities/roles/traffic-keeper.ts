@@ -1,0 +1,54 @@
+/** The control worker's part in traffic: the rules in force, and the samples. */
+import { trafficTarget } from '../../core/change.js';
+import { isoTime, toMs } from '../../core/duration.js';
+import { entryOf } from '../../core/json.js';
+import { taskWorkflowId } from '../../core/names.js';
+import type { TrafficRules } from '../../core/schemas/traffic.js';
+import type { TaskStatus } from '../../core/status.js';
+import type { StoredSample } from '../../core/traffic/status.js';
+import { asTerminated, taskMemoOf } from '../../core/view.js';
+import type { Ledger } from '../../ledger/database.js';
+import { currentPolicy } from '../../ledger/policies.js';
+import { addSample, latestSamples } from '../../ledger/samples.js';
+import { readQueue } from '../../ledger/turns.js';
+import { describeWorkflow } from '../adapters/workflows.js';
+
+export interface TargetFacts {
+  /** Null once the policy has no such target. */
+  rules: TrafficRules | null;
+  /** The change that is under way. */
+  change: string | null;
+  /** The newest first. */
+  samples: StoredSample[];
+}
+
+export interface TrafficKeeper {
+  /** Stores `sample` first, if there is one. */
+  recallTarget(request: { name: string; samples: number; sample?: StoredSample }): Promise<TargetFacts>;
+  statusOfChange(id: string): Promise<TaskStatus>;
+}
+
+export function createTrafficKeeper(ledger: Ledger): TrafficKeeper {
+  const describe = (id: string): ReturnType<typeof describeWorkflow> =>
+    describeWorkflow(taskWorkflowId(ledger.pool, id));
+  return {
+    async recallTarget({ name, samples, sample }) {
+      const rules = entryOf((await currentPolicy(ledger)).policy.traffic, name);
+      if (!rules) return { rules: null, change: null, samples: [] };
+      if (sample) await addSample(ledger, name, sample, isoTime(Date.now() - toMs(rules.monitor.retention)));
+      const [first] = await readQueue(ledger, trafficTarget(name));
+      const isOpen = first && (await describe(first.task))?.status.name === 'RUNNING';
+      return {
+        rules,
+        change: isOpen ? first.task : null,
+        samples: samples > 0 ? await latestSamples(ledger, name, samples) : [],
+      };
+    },
+
+    async statusOfChange(id) {
+      const workflow = await describe(id);
+      const summary = taskMemoOf(workflow?.memo)?.summary;
+      return workflow?.status.name === 'RUNNING' ? 'running' : summary ? asTerminated(summary).status : 'cancelled';
+    },
+  };
+}

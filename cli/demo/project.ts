@@ -1,0 +1,29 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { embeddedEndpoint } from '../../client/endpoint.js';
+import { Session } from '../../client/session.js';
+import type { Config } from '../../core/schemas/config.js';
+import { say } from '../output.js';
+import { allRoles, untilInterrupted, withServices } from '../serve.js';
+
+/** Runs a story on a pool of its own, which `up` starts, until it ends or is interrupted. */
+export type Up = (config: Config, story: (session: Session) => Promise<void>) => Promise<void>;
+
+export async function inDemoFolder(keep: boolean, work: (dir: string, up: Up) => Promise<void>): Promise<void> {
+  const interrupted = untilInterrupted();
+  const dir = await mkdtemp(join(tmpdir(), 'yardmaster-demo-'));
+  const up: Up = (config, story) => {
+    // Always a server of its own, even for a user whose environment names a cluster.
+    const endpoint = embeddedEndpoint(config.server);
+    return withServices(config, endpoint, { server: true, roles: allRoles(config) }, async () =>
+      Promise.race([story(await Session.open(endpoint, config)), interrupted]),
+    );
+  };
+  try {
+    await work(dir, up);
+  } finally {
+    if (keep) say(`Kept ${dir}`);
+    else await rm(dir, { recursive: true, force: true, maxRetries: 3 });
+  }
+}

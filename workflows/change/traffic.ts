@@ -1,0 +1,228 @@
+import { CancellationScope, condition } from '@temporalio/workflow';
+import type { Notes, Observation } from '../../activities/roles/proxy-host.js';
+import type { ChangeDetails, ChangePlan, Reading } from '../../core/change.js';
+import { type Duration, formatMs, SECOND, toMs } from '../../core/duration.js';
+import type { Problem } from '../../core/errors.js';
+import type { CheckResult, Finding } from '../../core/evidence.js';
+import { type Json, mapValues } from '../../core/json.js';
+import type { TrafficProposal } from '../../core/schemas/change.js';
+import type { TrafficRules } from '../../core/schemas/traffic.js';
+import { gainersOf, type TrafficState, weightsOf } from '../../core/traffic/weights.js';
+import type { Hosts } from '../hosts.js';
+import type { Target } from './target.js';
+import { consultOnTraffic, only, PATIENCE, planTraffic, type TrafficPlan } from './traffic-plan.js';
+
+/** How long the old backends are watched once they have their traffic back. */
+const RECOVERY_MS = 10 * SECOND;
+
+/** The weights of one or more proxy hosts. They end all changed, or all restored. */
+export class TrafficChange implements Target {
+  readonly asksAtEachStep: boolean;
+  private planned!: TrafficPlan;
+  /** What was last applied everywhere, and when. */
+  private current!: { state: TrafficState; atMs: number };
+  private readonly touched = new Set<string>();
+  /** Each host's last reason to hold. */
+  private readonly holds = new Map<string, string>();
+  private readonly notes = new Map<string, Notes>();
+
+  constructor(
+    private readonly change: { id: string; details: ChangeDetails; isOwn: boolean },
+    private readonly hosts: Hosts,
+    private readonly proposal: TrafficProposal,
+    private readonly rules: TrafficRules,
+  ) {
+    this.asksAtEachStep = rules.approveSteps;
+  }
+
+  async plan(): Promise<ChangePlan | Problem> {
+    const planned = await planTraffic(this.change.id, this.hosts, this.proposal, this.rules);
+    if ('code' in planned) return planned;
+    this.planned = planned;
+    this.current = { state: planned.from, atMs: Date.now() };
+    this.change.details.rendered = planned.rendered;
+    return planned.plan;
+  }
+
+  consult(): Promise<Finding[]> {
+    return consultOnTraffic(this.hosts, this.planned, this.proposal, this.rules, this.change.isOwn);
+  }
+
+  /** A rollback goes to weights that have been live, and has no time to lose. */
+  async rehearse(): Promise<CheckResult[]> {
+    const { from, steps } = this.planned;
+    if (this.proposal.rollback) return [];
+    const answers = await this.hosts.ask('Tester: rehearse on a staging copy', PATIENCE, (host) =>
+      host.rehearseSteps({ from, steps }),
+    );
+    return answers.flatMap(({ host, value, problem }) => {
+      const checks = value ?? [{ command: 'the rehearsal', passed: false, durationMs: 0, output: problem.message }];
+      return checks.map((check) => ({ ...check, command: this.hosts.label(host) + check.command }));
+    });
+  }
+
+  apply(step: number): Promise<Problem | undefined> {
+    const { steps, hashes, to } = this.planned;
+    return this.put(
+      steps[step] ?? to,
+      `Implementer: apply step ${step + 1}`,
+      this.hosts.names,
+      (host) => hashes[host]?.steps[step] ?? '',
+    );
+  }
+
+  async watch(_step: number, known: string): Promise<Reading> {
+    const { rollback } = this.proposal;
+    const watch = rollback ? '0s' : (this.proposal.watch ?? this.rules.watch);
+    const untilMs = this.current.atMs + (rollback ? this.recoveryMs : toMs(watch) + toMs(this.rules.deadline));
+    const reading = await this.observe({
+      gainers: this.planned.gainers,
+      watch,
+      known,
+      forMs: Math.max(0, untilMs - Date.now()),
+    });
+    if (reading.kind !== 'hold' || Date.now() < untilMs) return reading;
+    if (rollback)
+      return {
+        ...reading,
+        kind: 'good',
+        message: 'The backends can be reached. There was too little traffic to say more.',
+      };
+    return {
+      ...reading,
+      kind: 'breach',
+      message: `There is no evidence: it has waited ${this.rules.deadline} for ${reading.message}.`,
+    };
+  }
+
+  async guard(): Promise<Reading> {
+    for (;;) {
+      const reading = await this.observe({ gainers: this.planned.gainers, watch: '0s' });
+      if (reading.kind === 'breach') return reading;
+    }
+  }
+
+  async confirm(): Promise<Json> {
+    const { generation, backends } = this.planned.to;
+    await this.markStable(generation, this.hosts.names);
+    return { generation, weights: weightsOf(backends) };
+  }
+
+  async rollBack(force: boolean): Promise<Problem | undefined> {
+    const { from, to } = this.planned;
+    const touched = [...this.touched];
+    if (touched.length === 0) return undefined;
+    const gainers = gainersOf(weightsOf(to.backends), weightsOf(from.backends));
+    const hasMoved = this.current.state !== from;
+    const probe = { backends: only(from.backends, gainers), health: this.rules.monitor.health };
+    const probed =
+      force || !hasMoved
+        ? []
+        : await this.hosts.ask('Monitor: probe the old backends', '2s', (host) => host.probeBackends(probe), touched);
+    const down = [...new Set(probed.flatMap(({ value = [] }) => value))];
+    if (down.length > 0)
+      return {
+        code: 'not_recovered',
+        message: `Nothing has been rolled back, as ${down.join(' and ')} would get the traffic and cannot be reached.`,
+      };
+
+    const problem = await this.put(from, 'Implementer: restore the last stable state', touched, () => null, force);
+    if (problem) return { code: 'not_recovered', message: `The rollback failed. ${problem.message}` };
+    await this.markStable(from.generation, touched);
+    if (force || !hasMoved) return undefined;
+    const reading = await this.observe({ gainers, watch: '0s', forMs: this.recoveryMs });
+    return reading.kind === 'breach'
+      ? { code: 'not_recovered', message: `The old weights are back, but ${reading.message}` }
+      : undefined;
+  }
+
+  private get recoveryMs(): number {
+    return Math.min(RECOVERY_MS, Math.max(SECOND, toMs(this.rules.watch)));
+  }
+
+  /** A host counts as touched unless it has said that it wrote nothing. */
+  private async put(
+    state: TrafficState,
+    summary: string,
+    names: readonly string[],
+    hashOn: (host: string) => string | null,
+    overAnything = false,
+  ): Promise<Problem | undefined> {
+    const known = mapValues(this.planned.hashes, ({ found, from, steps }) => [found, from, ...steps]);
+    const answers = await this.hosts.ask(
+      summary,
+      PATIENCE,
+      (host, name) => host.applyState({ state, hash: hashOn(name), over: overAnything ? null : (known[name] ?? []) }),
+      names,
+    );
+    const problems = answers.flatMap(({ host, value, problem }) => {
+      const refusal =
+        value && 'code' in value ? { ...value, message: this.hosts.label(host) + value.message } : undefined;
+      if (!refusal || refusal.code === 'proxy_failed') this.touched.add(host);
+      if (value && 'evidence' in value) this.notes.set(host, value);
+      return problem ?? refusal ?? [];
+    });
+    if (problems[0]) return { code: problems[0].code, message: problems.map(({ message }) => message).join(' ') };
+    this.current = { state, atMs: Date.now() };
+    return undefined;
+  }
+
+  /** If a host is away for this, its file is still right, and the Monitor reports that it is not marked as stable. */
+  private async markStable(generation: string, names: readonly string[]): Promise<void> {
+    await this.hosts.ask('Implementer: keep the stable file', PATIENCE, (host) => host.markStable(generation), names);
+  }
+
+  /** Each host judges its own traffic. A step is good when all say so, and a breach on one is not kept waiting. */
+  private async observe(
+    wish: Pick<Observation, 'gainers' | 'known' | 'forMs'> & { watch: Duration },
+  ): Promise<Reading> {
+    const { hosts, rules } = this;
+    const readings = new Map<string, Reading>();
+    const looking = new CancellationScope();
+    const look = async (name: string): Promise<void> => {
+      const label = hosts.label(name);
+      const known = wish.known && (this.holds.get(name) ?? '');
+      const request = {
+        ...wish,
+        known,
+        state: this.current.state,
+        limits: rules.limits,
+        notes: this.notes.get(name) ?? null,
+      };
+      const patience = formatMs(Math.min(toMs(PATIENCE), Math.max(SECOND, wish.forMs ?? Infinity)));
+      const { value, problem } = await hosts.askOne(name, 'Monitor: watch the backends', patience, (host) =>
+        host.observe(request),
+      );
+      if (value) this.notes.set(name, value.notes);
+      if (value) this.holds.set(name, value.reading.message);
+      readings.set(
+        name,
+        value
+          ? { ...value.reading, message: label + value.reading.message }
+          : { kind: 'hold', message: `evidence. ${problem.message}`, snapshot: null },
+      );
+    };
+    const firstOf = (kind: Reading['kind']): Reading | undefined =>
+      [...readings.values()].find((reading) => reading.kind === kind);
+    looking.run(() => Promise.all(hosts.names.map(look))).catch(() => undefined);
+    // A host that has answered is not being watched, so it does not wait long for the others.
+    const isSettled = (): boolean => readings.size === hosts.names.length || firstOf('breach') !== undefined;
+    try {
+      await condition(() => readings.size > 0);
+      if (!isSettled()) await condition(isSettled, '3s', { summary: 'The other hosts' });
+    } finally {
+      looking.cancel();
+    }
+    for (const name of hosts.names.filter((host) => !readings.has(host))) {
+      readings.set(name, {
+        kind: 'hold',
+        message: hosts.label(name) + (this.holds.get(name) ?? 'evidence'),
+        snapshot: null,
+      });
+    }
+
+    const snapshot = Object.fromEntries([...readings].map(([name, reading]) => [name, reading.snapshot]));
+    const good = { kind: 'good', message: [...readings.values()].map(({ message }) => message).join(' ') } as const;
+    return { ...(firstOf('breach') ?? firstOf('hold') ?? good), snapshot };
+  }
+}

@@ -1,0 +1,175 @@
+import {
+  continueAsNew,
+  proxyLocalActivities,
+  setCurrentDetails,
+  sleep,
+  startChild,
+  uuid4,
+  workflowInfo,
+} from '@temporalio/workflow';
+import type { Bookmark } from '../activities/adapters/metrics/index.js';
+import type { ControlActivities } from '../activities/index.js';
+import { isoTime, toMs } from '../core/duration.js';
+import { entryOf } from '../core/json.js';
+import { inline, paragraphs, section } from '../core/markdown.js';
+import { controlQueue, poolOf, taskWorkflowId, WORKFLOW_TASK_TIMEOUT } from '../core/names.js';
+import { SIGNAL } from '../core/protocol.js';
+import type { TrafficProposal } from '../core/schemas/change.js';
+import type { TrafficRules } from '../core/schemas/traffic.js';
+import { isFinal } from '../core/status.js';
+import { clip } from '../core/text.js';
+import { addWindows, EMPTY, figuresOf, type Sample } from '../core/traffic/evidence.js';
+import { afterMove, heal, type Healing, healingOf, type Move } from '../core/traffic/heal.js';
+import type { TrafficState } from '../core/traffic/weights.js';
+import { Courier } from './courier.js';
+import { Hosts } from './hosts.js';
+
+interface Carried {
+  format: 1;
+  bookmarks: Record<string, Bookmark | null>;
+  healing: Healing | null;
+  /** The change that it has started, until that ends. */
+  pending: { id: string; move: Move } | null;
+  drift: { message: string; rounds: number };
+}
+
+interface Round {
+  state: TrafficState | null;
+  sample: Sample;
+  down: string[];
+  drift: string;
+}
+
+const MAX_HISTORY_EVENTS = 1000;
+
+const keeper = proxyLocalActivities<ControlActivities>({
+  summary: 'Ledger',
+  startToCloseTimeout: '1m',
+  localRetryThreshold: '1ms',
+  retry: { initialInterval: '200ms', maximumInterval: '1m' },
+});
+
+/** Watches one traffic target: it keeps samples, reports drift, and asks for weight to be moved off a failing backend and back. */
+export async function monitor(input?: Carried): Promise<void> {
+  const pool = poolOf(workflowInfo());
+  const name = workflowInfo().workflowId.split('/').at(-1) ?? '';
+  const memory: Carried =
+    input?.format === 1
+      ? input
+      : { format: 1, bookmarks: {}, healing: null, pending: null, drift: { message: '', rounds: 0 } };
+  const courier = new Courier(pool);
+
+  let { rules } = await keeper.recallTarget({ name, samples: 0 });
+  while (rules && workflowInfo().historyLength < MAX_HISTORY_EVENTS) {
+    // Asked before the look, so that the look shows what the change has left.
+    const outcome = memory.pending && (await keeper.statusOfChange(memory.pending.id));
+    const round = await look(new Hosts(pool, name, rules.hosts), memory, rules);
+    const {
+      state,
+      sample: { window, gap = null },
+    } = round;
+    const sample = state
+      ? {
+          at: isoTime(Date.now()),
+          generation: state.generation,
+          seconds: window.seconds,
+          backends: figuresOf(window, state),
+          gap,
+        }
+      : undefined;
+    const facts = await keeper.recallTarget({ name, samples: 0, sample });
+
+    // A change's own steps look like drift, also for one round after it has ended.
+    const drift = facts.change === null ? round.drift : '';
+    memory.drift = { message: drift, rounds: drift === memory.drift.message ? memory.drift.rounds + 1 : 1 };
+    if (drift && memory.drift.rounds === 2)
+      courier.send(SIGNAL.alert, {
+        id: `drift:${name}:${Date.now()}`,
+        kind: 'drift',
+        message: clip(`traffic/${name}: ${drift}`, 1000),
+      });
+    if (state && memory.healing && memory.pending && outcome && isFinal(outcome)) {
+      afterMove(
+        memory.healing,
+        memory.pending.move,
+        { succeeded: outcome === 'succeeded', generation: state.generation },
+        rules,
+        Date.now(),
+      );
+      memory.pending = null;
+    } else if (state && rules.monitor.heal && !memory.pending && facts.change === null && !round.drift) {
+      if (memory.healing?.generation !== state.generation) memory.healing = healingOf(state);
+      const move = heal(memory.healing, { ...round, state }, rules, Date.now());
+      if (move) memory.pending = { move, id: await propose(pool, name, move) };
+    }
+
+    const lines = Object.entries(sample?.backends ?? {}).map(
+      ([backend, { share, errors, requests }]) => `${inline(backend)}: ${share}%, ${errors} of ${requests} failed`,
+    );
+    setCurrentDetails(
+      paragraphs(drift && `**Drift:** ${inline(drift)}`, gap && inline(gap), section('The last round', lines)),
+    );
+    await sleep(toMs(rules.monitor.interval), { summary: 'Next round' });
+    rules = facts.rules;
+  }
+  await courier.delivered();
+  if (rules) await continueAsNew<typeof monitor>(memory);
+}
+
+async function look(
+  hosts: Hosts,
+  { bookmarks, healing }: Carried,
+  { monitor: { health } }: TrafficRules,
+): Promise<Round> {
+  const answers = await hosts.ask('Monitor: sample', '10s', (host, name) =>
+    host.sampleProxy({ bookmark: entryOf(bookmarks, name) ?? null, probe: healing?.out ?? [], health }),
+  );
+  const seen = answers.flatMap(({ host, value }) => (value ? [{ host, ...value }] : []));
+  for (const { host, bookmark } of seen) bookmarks[host] = bookmark;
+
+  const samples = seen.flatMap(({ sample }) => sample ?? []);
+  // The hosts' windows lie side by side, so their seconds do not add up.
+  const window = {
+    ...samples.map((sample) => sample.window).reduce(addWindows, EMPTY),
+    seconds: Math.max(0, ...samples.map((sample) => sample.window.seconds)),
+  };
+  const drifts = [
+    ...answers.flatMap(
+      ({ host, value, problem }) => problem?.message ?? (value?.drift ? hosts.label(host) + value.drift : []),
+    ),
+    ...(new Set(seen.map(({ state }) => state?.generation)).size > 1 ? ['its hosts have different weights'] : []),
+  ];
+  return {
+    state: seen[0]?.state ?? null,
+    sample: { window, isTotal: samples[0]?.isTotal, gap: samples.find(({ gap }) => gap)?.gap },
+    down: seen.flatMap(({ down }) => down),
+    drift: drifts.join('; '),
+  };
+}
+
+/** It passes the same review as a person's proposal, so beyond `changes.autoApprove` it waits at the gate. */
+async function propose(pool: string, name: string, { weights, reason, isUrgent }: Move): Promise<string> {
+  const id = `change-${uuid4().slice(-10)}`;
+  const proposal: TrafficProposal = {
+    target: 'traffic',
+    name,
+    weights,
+    add: {},
+    remove: [],
+    reason,
+    by: 'the Monitor',
+    ...(isUrgent && { step: 100 }),
+  };
+  const options = {
+    taskQueue: controlQueue(pool),
+    workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
+    staticSummary: inline(reason, 120),
+  } as const;
+  await startChild('change', {
+    ...options,
+    args: [proposal],
+    workflowId: taskWorkflowId(pool, id),
+    parentClosePolicy: 'ABANDON',
+  });
+  return id;
+}
