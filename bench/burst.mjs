@@ -1,50 +1,32 @@
 // Many tasks fall due at one instant, on an embedded server with Temporal's stock limits.
 // Run it with `npm run bench:burst`, or `npm run bench:burst -- 500 3000` for other sizes.
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
-import { connect } from '../dist/client/index.js';
-import { PRIORITIES } from '../dist/core/ticket.js';
 import { freePorts } from '../dist/activities/adapters/ports.js';
+import { PRIORITIES } from '../dist/core/ticket.js';
+import { withPool } from './pool.mjs';
 
-const CLI = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
 const SIZES = process.argv.length > 2 ? process.argv.slice(2).map(Number) : [500, 12_000];
 const SLOTS = 20;
 const STALL_MS = 900_000;
 
-async function withPool(work) {
-  const dir = mkdtempSync(join(tmpdir(), 'yardmaster-burst-'));
-  const [port, uiPort, agentPort] = await freePorts(3);
+async function withSink(work) {
+  const [port] = await freePorts(1);
   const starts = [];
   const agent = createServer((request, response) => {
     void json(request).then(({ id }) => response.end(String(starts.push({ id, atMs: Date.now() }))));
-  }).listen(agentPort, '127.0.0.1');
-  const config = join(dir, 'yardmaster.yaml');
-  const agents = { sink: { kind: 'http', url: `http://127.0.0.1:${agentPort}`, capacity: SLOTS } };
-  writeFileSync(config, JSON.stringify({ dataDir: '.', server: { port, uiPort }, agents }));
-  const env = { ...process.env, TEMPORAL_ADDRESS: '' };
-  const up = spawn(process.execPath, [CLI, 'up', '--config', config], { env, stdio: ['ignore', 'pipe', 'inherit'] });
-  try {
-    await once(up.stdout, 'data');
-    const yard = await connect({ config, address: `127.0.0.1:${port}` });
-    return await work(yard, starts).finally(() => yard.close());
-  } finally {
-    up.kill();
-    await once(up, 'exit');
-    agent.close();
-    rmSync(dir, { recursive: true });
-  }
+  }).listen(port, '127.0.0.1');
+  const agents = { sink: { kind: 'http', url: `http://127.0.0.1:${port}`, capacity: SLOTS } };
+  return withPool(
+    () => ({ agents }),
+    (yard) => work(yard, starts),
+  ).finally(() => agent.close());
 }
 
 /** `msPerTask` is how long it takes to submit and admit one, so that all can be asleep before they fall due. */
 function burst(size, msPerTask) {
-  return withPool(async (yard, starts) => {
+  return withSink(async (yard, starts) => {
     const beganMs = Date.now();
     const dueMs = beganMs + 5000 + size * msPerTask;
     const tasks = Array.from({ length: size }, (_, index) => ({
@@ -66,7 +48,8 @@ function burst(size, msPerTask) {
     const tiers = new Map(submitted.map(({ id, priority }) => [id, PRIORITIES.indexOf(priority)]));
     // The order in which slots were granted, and since when each task had been asking, are in the tasks' own trails.
     const grants = [];
-    for (const { id } of starts.filter((_, index) => index % Math.ceil(size / 500) === 0)) {
+    // The first to ask find the slots free, and are never queued.
+    for (const { id } of starts.filter((_, index) => index >= SLOTS && index % Math.ceil(size / 500) === 0)) {
       const { data } = (await yard.task(id).result()).audit.find(({ event }) => event === 'routed');
       grants.push({ tier: tiers.get(id), askedMs: data.serial, grantedMs: data.grantedAtMs });
     }

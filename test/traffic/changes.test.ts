@@ -7,7 +7,7 @@ import type { TaskHandle } from '../../client/index.js';
 import { approve, HALF, KINDS, near, site } from '../support/traffic.js';
 
 const atSecondGate = (change: TaskHandle) =>
-  change.waitUntil(({ status, change: details }) => status === 'awaiting-approval' && details?.applied === 1);
+  change.waitUntil(({ gate }) => gate?.number === 2);
 
 describe.each(KINDS)('%s', (kind) => {
   it('is rehearsed, approved and moved in steps; gains and loses a backend; and goes back', async () => {
@@ -170,7 +170,7 @@ describe('nginx', () => {
   it('reads its log across a rotation', async () => {
     const { dir, check, green, approved } = await site('nginx', { rules: { watch: '1h' } });
     const change = await approved(HALF);
-    await change.waitUntil(({ change: details }) => details?.applied === 1);
+    await change.waitUntil(({ stage }) => stage === 'watch');
     renameSync(`${dir}/access.log`, `${dir}/access.log.1`);
     await runCommand([...check.slice(0, -1), '-s', 'reopen']);
     green.status = 500;
@@ -184,7 +184,7 @@ describe('HAProxy', () => {
     const { pool, load, file, start, stop, shares, approved } = await site('haproxy', { rules });
     const change = await approved({ weights: { blue: 70, green: 30 } });
     const measured = async () => (await pool.yard.traffic.status('shop')).backends[1]?.measured?.requests ?? 0;
-    await change.waitUntil(({ change: details }) => details?.applied === 1);
+    await change.waitUntil(({ stage }) => stage === 'watch');
     await expect.poll(measured).toBeGreaterThan(0);
 
     await load.stop();
