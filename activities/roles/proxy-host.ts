@@ -124,6 +124,8 @@ export function createProxyHost(
               message: "The host's settings have changed, so its file would not be the one that was approved.",
             };
           if (await isSuperseded()) signal.throwIfAborted();
+          // nginx tries a dead backend once, while the reload is still being confirmed. Its lines name their generation.
+          const early = settings.metrics.kind === 'access-log' ? await sample(state, null) : undefined;
           try {
             if (text !== '' && !stateIn(text)) await file.write(text, '.edited');
             await file.apply(state);
@@ -132,7 +134,8 @@ export function createProxyHost(
             const isThere = text === file.render(state) && !(await file.proxy.differsFrom(state));
             if (!isThere) return { code: 'proxy_failed', message: messageOf(error) };
           }
-          return { evidence: NO_EVIDENCE, bookmark: (await sample(state, null)).bookmark };
+          const { bookmark } = early ?? (await sample(state, null));
+          return { evidence: NO_EVIDENCE, bookmark: { ...bookmark, sinceMs: Date.now() } };
         }),
       ),
 
