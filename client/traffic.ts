@@ -24,7 +24,7 @@ export class Traffic {
     name: string,
     { reason = 'No reason given.', by = currentUser(), ...wish }: TrafficOptions,
   ): Promise<TaskHandle> {
-    if (Object.keys({ ...wish.weights, ...wish.add, ...wish.remove }).length === 0) {
+    if (Object.keys({ ...wish.weights, ...wish.add }).length === 0 && !wish.remove?.length) {
       throw new InputError('invalid_change', 'A proposal needs weights, or a backend to add or remove.');
     }
     return propose(this.#session, { target: 'traffic', name: await this.#known(name), reason, by, ...wish });

@@ -44,7 +44,7 @@ export class Gatekeeper {
   ) {
     for (const kind of DECISION_KINDS) {
       const description = `${DECISION_MEANING[kind]}. Send ${DECISION_EXAMPLE}; the User Metadata tab has it ready.`;
-      setHandler(defineSignal<[unknown]>(kind), async (message) => void (await this.receive(kind, message)), {
+      setHandler(defineSignal<[unknown]>(kind), (message) => this.receive(kind, message).then(() => undefined), {
         description,
         unfinishedPolicy,
       });

@@ -8,7 +8,7 @@ const numberIn = (text: string | undefined): number | undefined =>
   /^\d+(\.\d+)?%?$/.test(text ?? '') ? Number.parseFloat(text ?? '') : undefined;
 
 function parseWeights(text: string, earlier: Record<string, number> | undefined): Record<string, number> {
-  const pairs = [...Object.entries(earlier ?? {})];
+  const pairs = Object.entries(earlier ?? {});
   for (const pair of text.split(',')) {
     const [name = '', given, ...rest] = pair.split('=').map((part) => part.trim());
     const weight = numberIn(given);

@@ -16,8 +16,8 @@ export async function inDemoFolder(keep: boolean, work: (dir: string, up: Up) =>
   const up: Up = (config, story) => {
     // Always a server of its own, even for a user whose environment names a cluster.
     const endpoint = embeddedEndpoint(config.server);
-    return withServices(config, endpoint, { server: true, roles: allRoles(config) }, async () =>
-      Promise.race([story(await Session.open(endpoint, config)), interrupted]),
+    return withServices(config, endpoint, { server: true, roles: allRoles(config) }, () =>
+      Promise.race([Session.open(endpoint, config).then(story), interrupted]),
     );
   };
   try {

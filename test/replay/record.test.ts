@@ -1,9 +1,11 @@
 /** `npm run record-histories`: takes tasks down every path, and stores what Temporal recorded as a new set of fixtures. */
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
+import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { expect, it } from 'vitest';
 import { runningPool, type TestPool } from '../support/pool.js';
+import { HALF, site } from '../support/traffic.js';
 
 const edit = (content: string) => ({ write: { 'a.txt': content } });
 
@@ -80,6 +82,17 @@ async function exercise(pool: TestPool) {
   await expect.poll(async () => (await pool.yard.fleet()).queued).toBe(1);
 }
 
+/** Changes of the policy and of traffic, with the Monitor running beside them. */
+async function govern() {
+  const { pool, green, approved } = await site('haproxy', { rules: { step: 50 } });
+  await (await approved(HALF)).result();
+  green.status = 500;
+  await (await approved({ weights: { green: 90 } })).result();
+  appendFileSync(join(pool.dir, 'yardmaster.yaml'), 'gates: { remind: 1h }\n');
+  expect((await pool.cli('policy', 'apply', '--yes')).code).toBe(0);
+  return pool;
+}
+
 it('records histories', async () => {
   const pool = await runningPool({
     repos: {
@@ -92,10 +105,11 @@ it('records histories', async () => {
     limits: { historyEvents: 400 },
   });
   await exercise(pool);
+  const governed = await govern();
 
   const histories = [];
   for await (const { workflowId, runId, type } of pool.temporal.workflow.list({
-    query: `WorkflowId STARTS_WITH '${pool.name}/'`,
+    query: `WorkflowId STARTS_WITH '${pool.name}/' OR WorkflowId STARTS_WITH '${governed.name}/'`,
   })) {
     const shown = await pool.temporalCli(
       'workflow',
@@ -109,10 +123,13 @@ it('records histories', async () => {
     );
     histories.push({ type, workflowId, history: shown.json() });
   }
-  expect(new Set(histories.map(({ type }) => type))).toEqual(new Set(['task', 'orchestrator', 'lookup']));
+  expect(new Set(histories.map(({ type }) => type))).toEqual(
+    new Set(['task', 'orchestrator', 'lookup', 'change', 'monitor']),
+  );
 
   // Payloads are base64, and this machine's names are in them too. Stack traces hold its paths and are not replayed.
-  const scrub = (text: string) => text.replaceAll(pool.dir, '/project').replaceAll(`@${hostname()}`, '@host');
+  const scrub = (text: string) =>
+    text.replaceAll(pool.dir, '/project').replaceAll(governed.dir, '/project').replaceAll(`@${hostname()}`, '@host');
   const json = JSON.stringify(histories, (key, value) => {
     if (key === 'stackTrace') return '';
     if (typeof value !== 'string') return value;

@@ -40,7 +40,9 @@ export function postgresServer() {
       ['-D', 'data', '-h', '127.0.0.1', '-p', String(port), '-k', '', '-F'],
       options,
     );
-    stop = async () => void (server.kill('SIGINT') && (await once(server, 'exit')));
+    stop = async () => {
+      if (server.kill('SIGINT')) await once(server, 'exit');
+    };
     await vi.waitFor(() => query('select 1'), 30_000);
   });
   afterAll(async () => {

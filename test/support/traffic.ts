@@ -64,8 +64,10 @@ export async function site(kind: (typeof KINDS)[number], options: Site = {}) {
     const { state } = await initTraffic(loaded, `shop/${one.host}`);
     const stop = await one.start(state, pool.name);
     const load = startLoad(one.url, { clients: 2 });
-    const end = async () => void (await load.stop(), await stop());
-    onTestFinished(end);
+    onTestFinished(async () => {
+      await load.stop();
+      await stop();
+    });
     proxies.push({ ...one, stop, load, shares: async () => sharesOf(await measure(one.url, 200)) });
   }
   await pool.start(...worker);

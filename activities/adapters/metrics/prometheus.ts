@@ -22,7 +22,7 @@ async function valueOf(
     if (field(answer, 'status') !== 'success')
       return `fails with ${response.status}: ${textAt(answer, 'error') ?? 'no JSON'}`;
     const [warning] = [field(answer, 'warnings') ?? []].flat();
-    if (warning !== undefined) return `has a warning: ${String(warning).slice(0, 200)}`;
+    if (warning !== undefined) return `has a warning: ${JSON.stringify(warning).slice(0, 200)}`;
 
     const [type, result] = [textAt(answer, 'data', 'resultType'), [field(answer, 'data', 'result')].flat()];
     if (type !== 'vector' && type !== 'scalar') return `gives a ${type}`;

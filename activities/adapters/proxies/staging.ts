@@ -17,7 +17,7 @@ export interface Staged extends Staging {
   url: string;
   file: OwnedFile;
   /** Starts it on its owned file as that is. The function that it returns stops it. */
-  start(state: TrafficState, tag: string): Promise<() => Promise<unknown>>;
+  start: (state: TrafficState, tag: string) => Promise<() => Promise<unknown>>;
 }
 
 /** Daemons are in sbin, which a user's PATH often lacks. */
