@@ -78,7 +78,10 @@ describe.each(KINDS)('%s', (kind) => {
     const first = await approved(HALF);
     await atSecondGate(first);
     const more = { weights: { green: 60 } };
-    await expect(propose(more)).rejects.toThrow(first.id);
+    expect(await (await propose(more)).result()).toMatchObject({
+      status: 'rejected',
+      error: { message: expect.stringContaining(first.id) },
+    });
     await (await approve(first)).result();
 
     const second = await propose(more);
