@@ -77,7 +77,7 @@ export class Policies {
     );
   }
 
-  /** Takes a person's name, or a public key. */
+  /** Takes a person's name, or a public key. An open change is called off first, as it may be that key's own. */
   async revoke(who: string, options: ChangeOptions = {}): Promise<ProposedPolicy> {
     const { policy } = await this.current();
     const { access } = policy;
@@ -86,6 +86,7 @@ export class Policies {
       Object.values(access?.people ?? {}).find((person) => person.key === who)?.key;
     if (!access || key === undefined)
       throw new NotFoundError('key_not_found', `The policy has no person or key "${who}". See: yardmaster keys list`);
+    if (await (await callOff(this.#session, 'policy'))?.result()) return this.revoke(who, options);
     const next = { ...policy, access: { ...access, revoked: [...access.revoked, key] } };
     return this.#propose(next, { reason: `Revoke the key of ${who}.`, ...options, share: 100, watch: '0s' });
   }

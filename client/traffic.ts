@@ -1,4 +1,4 @@
-import { trafficTarget } from '../core/change.js';
+import { MONITOR, trafficTarget } from '../core/change.js';
 import { InputError, NotFoundError } from '../core/errors.js';
 import type { TrafficProposal } from '../core/schemas/change.js';
 import type { TrafficStatus } from '../core/traffic/status.js';
@@ -35,7 +35,10 @@ export class Traffic {
     name: string,
     { reason = 'Back to the last stable weights.', by = currentUser() }: ChangeOptions = {},
   ): Promise<{ change: TaskHandle; calledOff: boolean }> {
-    const open = await callOff(this.#session, trafficTarget(await this.#known(name)));
+    let open = await callOff(this.#session, trafficTarget(await this.#known(name)));
+    const { proposer, applied } = (await open?.show())?.change ?? {};
+    // A proposal of the Monitor's that was only waiting is in the way, and is not what is meant.
+    if (proposer === MONITOR && applied === 0 && (await open?.result())?.status === 'cancelled') open = undefined;
     return {
       change: open ?? (await propose(this.#session, { target: 'traffic', name, rollback: true, reason, by })),
       calledOff: open !== undefined,

@@ -85,3 +85,6 @@ export function unusualSize({ size, unit }: ChangePlan, earlier: readonly number
 export const targetOf = (proposal: Proposal): string =>
   proposal.target === 'policy' ? 'policy' : trafficTarget(proposal.name);
 export const trafficTarget = (name: string): string => `traffic/${name}`;
+
+/** The proposer of the changes that nobody asked for. */
+export const MONITOR = 'the Monitor';

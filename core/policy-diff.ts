@@ -13,7 +13,7 @@ export function diffPolicies(from: Policy, to: Policy): PolicyChange[] {
 }
 
 /** A key stays revoked although the file, or an older version, does not say so. */
-export function withRevocations(policy: Policy, { access }: Policy): Policy {
+export function withRevocations(policy: Policy, { access }: Pick<Policy, 'access'>): Policy {
   if (!policy.access || !access) return policy;
   return {
     ...policy,

@@ -1,6 +1,6 @@
 /** The rules by which a new policy is judged before it is applied. */
 import type { Finding } from './evidence.js';
-import { canonicalJson } from './json.js';
+import { canonicalJson, entryOf, field } from './json.js';
 import { describeNeeds } from './plan.js';
 import { describeChange, type PolicyChange } from './policy-diff.js';
 import type { Policy } from './schemas/policy.js';
@@ -9,14 +9,24 @@ import { type Needs, suits } from './ticket.js';
 
 /** Keys that decide what may land, what it may cost, and who has a say. */
 const GUARDING =
-  /^(access|changes|gates|limits\.(budget|daily)|traffic)(\.|$)|^repos\.[^.]+(\.(branch|setup|lockfiles|checks|protected|maxFiles|maxLines|deliver|approval|reviewer))?$|^types\..*\.(approval|idempotent|budget(\.\w+)?|resultSchema(\..*)?|startWindow|consult)$/;
+  /^(access|changes|gates|limits\.(budget|daily)|traffic)(\.|$)|^repos\.[^.]+(\.(branch|setup|lockfiles|checks|checkTimeout|protected|maxFiles|maxLines|deliver|approval|reviewer))?$|^types\..*\.(approval|idempotent|budget(\.\w+)?|resultSchema(\..*)?|startWindow|consult)$/;
 const JUMP = 5;
 
 function isGuarding({ path, from, to }: PolicyChange): boolean {
   if (path === 'access.revoked') return false;
   // A new repository that asks a person each time takes no guard away.
   if (/^repos\.[^.]+$/.test(path) && from === null) return !canonicalJson(to).includes('"approval":"always"');
-  return GUARDING.test(path) || (path.startsWith('types.') && to === null && typeof from === 'object');
+  // A whole type comes as one change. Of a new one's keys, only a budget can loosen what the pool allows.
+  const isWholeType = to === null ? typeof from === 'object' : field(to, 'budget') !== undefined;
+  return GUARDING.test(path) || (path.startsWith('types.') && isWholeType);
+}
+
+/** An admin revokes any key at once, and anyone their own. */
+export function reviewRevocations({ access }: Policy, next: Policy, proposer: string): Finding[] {
+  const person = entryOf(access?.people ?? {}, proposer);
+  const others = next.access?.revoked.filter((key) => !access?.revoked.includes(key) && key !== person?.key) ?? [];
+  if (others.length === 0 || person?.roles.includes('admin')) return [];
+  return [{ rule: 'guarding_key', effect: 'person', message: "It revokes someone else's key." }];
 }
 
 export function reviewPolicy(changes: readonly PolicyChange[]): Finding[] {

@@ -1,5 +1,6 @@
 import {
   continueAsNew,
+  getExternalWorkflowHandle,
   proxyLocalActivities,
   setCurrentDetails,
   sleep,
@@ -9,17 +10,19 @@ import {
 } from '@temporalio/workflow';
 import type { Bookmark } from '../activities/adapters/metrics/index.js';
 import type { ControlActivities } from '../activities/index.js';
+import { MONITOR } from '../core/change.js';
 import { isoTime, toMs } from '../core/duration.js';
 import { entryOf } from '../core/json.js';
 import { inline, paragraphs, section } from '../core/markdown.js';
 import { controlQueue, poolOf, taskWorkflowId, WORKFLOW_TASK_TIMEOUT } from '../core/names.js';
+import type { Alert } from '../core/pool/alerts.js';
 import { SIGNAL } from '../core/protocol.js';
 import type { TrafficProposal } from '../core/schemas/change.js';
 import type { TrafficRules } from '../core/schemas/traffic.js';
 import { isFinal } from '../core/status.js';
 import { clip } from '../core/text.js';
 import { addWindows, EMPTY, figuresOf, type Sample } from '../core/traffic/evidence.js';
-import { afterMove, heal, type Healing, healingOf, type Move } from '../core/traffic/heal.js';
+import { afterMove, failingIn, heal, type Healing, healingOf, type Move } from '../core/traffic/heal.js';
 import type { TrafficState } from '../core/traffic/weights.js';
 import { Courier } from './courier.js';
 import { Hosts } from './hosts.js';
@@ -30,7 +33,8 @@ interface Carried {
   healing: Healing | null;
   /** The change that it has started, until that ends. */
   pending: { id: string; move: Move } | null;
-  drift: { message: string; rounds: number };
+  /** For how many rounds in a row each trouble has been seen. */
+  troubles: Record<string, number>;
 }
 
 interface Round {
@@ -54,9 +58,7 @@ export async function monitor(input?: Carried): Promise<void> {
   const pool = poolOf(workflowInfo());
   const name = workflowInfo().workflowId.split('/').at(-1) ?? '';
   const memory: Carried =
-    input?.format === 1
-      ? input
-      : { format: 1, bookmarks: {}, healing: null, pending: null, drift: { message: '', rounds: 0 } };
+    input?.format === 1 ? input : { format: 1, bookmarks: {}, healing: null, pending: null, troubles: {} };
   const courier = new Courier(pool);
 
   let { rules } = await keeper.recallTarget({ name, samples: 0 });
@@ -79,29 +81,27 @@ export async function monitor(input?: Carried): Promise<void> {
       : undefined;
     const facts = await keeper.recallTarget({ name, samples: 0, sample });
 
-    // A change's own steps look like drift, also for one round after it has ended.
-    const drift = facts.change === null ? round.drift : '';
-    memory.drift = { message: drift, rounds: drift === memory.drift.message ? memory.drift.rounds + 1 : 1 };
-    if (drift && memory.drift.rounds === 2)
-      courier.send(SIGNAL.alert, {
-        id: `drift:${name}:${Date.now()}`,
-        kind: 'drift',
-        message: clip(`traffic/${name}: ${drift}`, 1000),
-      });
+    const isQuiet = facts.change === null || facts.isUndecided;
+    const drift = isQuiet ? round.drift : '';
     if (state && memory.healing && memory.pending && outcome && isFinal(outcome)) {
-      afterMove(
-        memory.healing,
-        memory.pending.move,
-        { succeeded: outcome === 'succeeded', generation: state.generation },
-        rules,
-        Date.now(),
-      );
+      const ending = { succeeded: outcome === 'succeeded', generation: state.generation };
+      afterMove(memory.healing, memory.pending.move, ending, rules, Date.now());
       memory.pending = null;
-    } else if (state && rules.monitor.heal && !memory.pending && facts.change === null && !round.drift) {
-      if (memory.healing?.generation !== state.generation) memory.healing = healingOf(state);
+    } else if (state && isQuiet && !drift && (!memory.pending || facts.isUndecided)) {
+      if (memory.healing?.generation !== state.generation) memory.healing = healingOf(state, Date.now());
       const move = heal(memory.healing, { ...round, state }, rules, Date.now());
-      if (move) memory.pending = { move, id: await propose(pool, name, move) };
+      if (memory.pending?.move.isUrgent && failingIn(memory.healing).length === 0)
+        await withdraw(pool, memory.pending.id);
+      else if (move && rules.monitor.heal && facts.change === null)
+        memory.pending = { move, id: await propose(pool, name, move) };
     }
+    const failing = isQuiet && memory.healing && !memory.pending ? failingIn(memory.healing) : [];
+    raise(memory, courier, name, [
+      ...(drift ? [{ kind: 'drift', message: drift } as const] : []),
+      ...[...failing.map((backend) => `${backend} breaks its limits`), ...(gap ? [`no evidence, as ${gap}`] : [])].map(
+        (message) => ({ kind: 'backend', message }) as const,
+      ),
+    ]);
 
     const lines = Object.entries(sample?.backends ?? {}).map(
       ([backend, { share, errors, requests }]) => `${inline(backend)}: ${share}%, ${errors} of ${requests} failed`,
@@ -116,6 +116,22 @@ export async function monitor(input?: Carried): Promise<void> {
   if (rules) await continueAsNew<typeof monitor>(memory);
 }
 
+/** Each once, in its second round: a change's own steps look like drift for one round after it has ended. */
+function raise(memory: Carried, courier: Courier, name: string, troubles: Pick<Alert, 'kind' | 'message'>[]): void {
+  memory.troubles = Object.fromEntries(
+    troubles.map(({ message }) => [message, (entryOf(memory.troubles, message) ?? 0) + 1]),
+  );
+  for (const { kind, message } of troubles.filter((trouble) => memory.troubles[trouble.message] === 2))
+    courier.send(SIGNAL.alert, { id: `${kind}:${uuid4()}`, kind, message: clip(`traffic/${name}: ${message}`, 1000) });
+}
+
+/** For a proposal whose cause has passed while it waited. One that has ended meanwhile needs nothing. */
+function withdraw(pool: string, id: string): Promise<void> {
+  return getExternalWorkflowHandle(taskWorkflowId(pool, id))
+    .cancel()
+    .catch(() => undefined);
+}
+
 async function look(
   hosts: Hosts,
   { bookmarks, healing }: Carried,
@@ -127,7 +143,7 @@ async function look(
   const seen = answers.flatMap(({ host, value }) => (value ? [{ host, ...value }] : []));
   for (const { host, bookmark } of seen) bookmarks[host] = bookmark;
 
-  const samples = seen.flatMap(({ sample }) => sample ?? []);
+  const samples = [...new Map(seen.map(({ source, host, sample }) => [source ?? host, sample ?? []])).values()].flat();
   // The hosts' windows lie side by side, so their seconds do not add up.
   const window = {
     ...samples.map((sample) => sample.window).reduce(addWindows, EMPTY),
@@ -157,7 +173,7 @@ async function propose(pool: string, name: string, { weights, reason, isUrgent }
     add: {},
     remove: [],
     reason,
-    by: 'the Monitor',
+    by: MONITOR,
     ...(isUrgent && { step: 100 }),
   };
   const options = {

@@ -99,7 +99,9 @@ export class Secrets {
     const forms = [value, JSON.stringify(value).slice(1, -1), value.replace(/^(Bearer|Basic) /, '')];
     const encoded =
       value.length < 8 ? [] : [Buffer.from(value).toString('base64').replace(/.?=+$/, ''), querystring.escape(value)];
-    this.forms = [...new Set([...this.forms, ...forms, ...encoded])]
+    // A key of several lines is often printed indented, or joined.
+    const lines = value.split('\n').flatMap((line) => (line.trim().length >= 8 ? [line.trim()] : []));
+    this.forms = [...new Set([...this.forms, ...forms, ...encoded, ...lines])]
       .filter((form) => form.length >= MIN_MASKED_LENGTH)
       .toSorted((a, b) => b.length - a.length);
     return value;

@@ -13,6 +13,8 @@ import { canBeMet, conflictsOf, type OpenWork, reviewPolicy } from '../../core/p
 import { judgeTrial, ratesOf, type Sign } from '../../core/policy-trial.js';
 import { rehearseRouting } from '../../core/pool/rehearsal.js';
 import { MEMO_KEY, type PolicyVersion, SIGNAL } from '../../core/protocol.js';
+import { describeFault, parseWith } from '../../core/schemas/common.js';
+import { access } from '../../core/schemas/governance.js';
 import type { PolicyProposal } from '../../core/schemas/change.js';
 import type { ChangeRules } from '../../core/schemas/governance.js';
 import type { Policy, VersionedPolicy } from '../../core/schemas/policy.js';
@@ -55,6 +57,16 @@ export interface PolicyTarget {
 const BASELINE_TASKS = 200;
 const LOOK_INTERVAL_MS = 1000;
 
+/** Revocations outlast a time in which `access` was off. */
+async function latestWithAccess(ledger: Ledger): Promise<Pick<Policy, 'access'>> {
+  for (let before: number | undefined; ;) {
+    const page = await readPolicies(ledger, { limit: 100, before });
+    const found = page.find(({ policy }) => policy.access);
+    if (found || page.length === 0) return found?.policy ?? {};
+    before = page.at(-1)?.version;
+  }
+}
+
 export function createPolicyTarget(ledger: Ledger): PolicyTarget {
   const { pool } = ledger;
   return {
@@ -68,7 +80,10 @@ export function createPolicyTarget(ledger: Ledger): PolicyTarget {
       }
       const changes = diffPolicies(stable.policy, policy);
       if (changes.length === 0 && !trial) return { code: 'no_difference', message: 'That is the policy in force.' };
-      const next = withRevocations(policy, stable.policy);
+      const next = withRevocations(policy, await latestWithAccess(ledger));
+      const { faults } = next.access ? parseWith(access, next.access) : {};
+      if (faults)
+        return { code: 'invalid_change', message: `With the revoked keys: ${faults.map(describeFault).join('; ')}` };
       // A version that its own change went on to replace was never stable.
       const previous = (await readPolicies(ledger, { limit: 50, share: 100 })).find(
         (earlier, index, all) =>

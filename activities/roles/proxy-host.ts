@@ -5,6 +5,7 @@ import { sha256 } from '../../core/digest.js';
 import { type Duration, toMs } from '../../core/duration.js';
 import { messageOf, type Problem } from '../../core/errors.js';
 import type { CheckResult } from '../../core/evidence.js';
+import { mapValues } from '../../core/json.js';
 import type { VaultSettings } from '../../core/schemas/protection.js';
 import type { HostSettings, Limits } from '../../core/schemas/traffic.js';
 import { type Evidence, judgeStep, NO_EVIDENCE, type Sample, withSample } from '../../core/traffic/evidence.js';
@@ -32,6 +33,10 @@ export interface Observation {
   /** The reason to hold that the workflow knows of. Another ends the look. */
   known?: string;
   notes: Notes | null;
+  /** How many hosts share the backends. */
+  hosts: number;
+  /** False at the first gate, where the file may have drift that a person has overruled. */
+  isApplied: boolean;
 }
 
 export interface ProxyHost {
@@ -45,15 +50,24 @@ export interface ProxyHost {
   observe(observation: Observation): Promise<{ reading: Reading; notes: Notes }>;
   /** Those of the backends that do not answer. */
   probeBackends(request: { backends: Backends; health?: string }): Promise<string[]>;
-  /** One round of the Monitor between changes. `probe` names the backends that are out. */
+  /** One round of the Monitor between changes. `probe` names the backends that are out. Hosts with one `source` see the same requests. */
   sampleProxy(request: {
     bookmark: Bookmark | null;
     probe: string[];
     health?: string;
-  }): Promise<Inspection & { sample: Sample | null; bookmark: Bookmark | null; down: string[] }>;
+  }): Promise<Inspection & { sample: Sample | null; bookmark: Bookmark | null; down: string[]; source?: string }>;
 }
 
 const LOOK_INTERVAL_MS = 500;
+
+/** A host sees only its own requests, so it holds them against its part of each backend's capacity. */
+const partOf = (state: TrafficState, hosts: number): TrafficState => ({
+  ...state,
+  backends: mapValues(state.backends, (backend) => ({
+    ...backend,
+    capacity: backend.capacity && backend.capacity / hosts,
+  })),
+});
 
 export function createProxyHost(
   name: string,
@@ -83,6 +97,14 @@ export function createProxyHost(
       previous: leftHalfway ? stable : stateIn(previous),
       unrehearsed,
     };
+  }
+
+  /** Evidence counts only while the step is what the proxy runs. */
+  async function unlessReplaced(reading: Reading, state: TrafficState): Promise<Reading> {
+    if (stateIn(await file.read())?.generation !== state.generation)
+      return { ...reading, kind: 'breach', message: `${path} has been changed from outside.` };
+    const difference = reading.kind === 'good' && (await file.proxy.differsFrom(state));
+    return difference ? { ...reading, kind: 'hold', message: `the proxy, as ${difference}` } : reading;
   }
 
   const probeBackends: ProxyHost['probeBackends'] = async ({ backends, health }) =>
@@ -144,17 +166,18 @@ export function createProxyHost(
         if (stateIn(await file.read())?.generation === generation) await file.markStable();
       }),
 
-    observe: ({ state, gainers, limits, watch, forMs = Infinity, known, notes }) =>
+    observe: ({ state, gainers, limits, watch, forMs = Infinity, known, notes, hosts, isApplied }) =>
       heartbeating(async (signal) => {
         let { evidence, bookmark } = notes ?? { evidence: NO_EVIDENCE, bookmark: null };
         for (const untilMs = Date.now() + forMs; ; signal.throwIfAborted()) {
           const look = await sample(state, bookmark);
           bookmark = look.bookmark;
           evidence = withSample(evidence, look.sample, limits);
-          const reading = judgeStep(evidence, state, gainers, limits, {
+          const judged = judgeStep(evidence, look.sample.isTotal ? state : partOf(state, hosts), gainers, limits, {
             length: watch,
             isOver: Date.now() - bookmark.sinceMs >= toMs(watch),
           });
+          const reading = isApplied ? await unlessReplaced(judged, state) : judged;
           const isNews =
             forMs !== Infinity &&
             (reading.kind === 'good' || (known !== undefined && reading.message !== known) || Date.now() >= untilMs);
@@ -176,7 +199,8 @@ export function createProxyHost(
         const backends = Object.fromEntries(
           Object.entries(state.backends).filter(([backend]) => probe.includes(backend)),
         );
-        return { ...inspection, ...look, down: await probeBackends({ backends, health }) };
+        const source = look.sample.isTotal ? sha256(settings.metrics) : undefined;
+        return { ...inspection, ...look, source, down: await probeBackends({ backends, health }) };
       }),
   };
 }

@@ -18,6 +18,8 @@ export interface TargetFacts {
   rules: TrafficRules | null;
   /** The change that is under way. */
   change: string | null;
+  /** It waits at its first gate, and so has touched nothing. */
+  isUndecided: boolean;
   /** The newest first. */
   samples: StoredSample[];
 }
@@ -34,13 +36,15 @@ export function createTrafficKeeper(ledger: Ledger): TrafficKeeper {
   return {
     async recallTarget({ name, samples, sample }) {
       const rules = entryOf((await currentPolicy(ledger)).policy.traffic, name);
-      if (!rules) return { rules: null, change: null, samples: [] };
+      if (!rules) return { rules: null, change: null, isUndecided: false, samples: [] };
       if (sample) await addSample(ledger, name, sample, isoTime(Date.now() - toMs(rules.monitor.retention)));
       const [first] = await readQueue(ledger, trafficTarget(name));
-      const isOpen = first && (await describe(first.task))?.status.name === 'RUNNING';
+      const workflow = first && (await describe(first.task));
+      const isOpen = first && workflow?.status.name === 'RUNNING';
       return {
         rules,
         change: isOpen ? first.task : null,
+        isUndecided: taskMemoOf(workflow?.memo)?.summary.gate?.number === 1,
         samples: samples > 0 ? await latestSamples(ledger, name, samples) : [],
       };
     },

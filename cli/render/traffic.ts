@@ -26,7 +26,7 @@ export function trafficLines({ name, change, hosts, backends, seconds, gap }: Tr
       ? `Measured over the last ${formatMs(seconds * 1000)}.`
       : 'No request has been measured under these weights.',
     gap !== null && `The last sample is no evidence, as ${printable(gap)}.`,
-    change !== null && `${change} is changing ${name}. See: yardmaster show ${change}`,
+    change !== null && `${change} is open for ${name}. See: yardmaster show ${change}`,
     ...trouble.map((line) => style('red', printable(line))),
   ];
 }

@@ -3,7 +3,7 @@ import { dateOf, poolObstacle } from './health.js';
 import type { OpenGate, PoolState } from './state.js';
 
 /** Those that other workflows send through the orchestrator. */
-export const CHANGE_ALERTS = ['change-unusual', 'rolled-back', 'drift'] as const;
+export const CHANGE_ALERTS = ['change-unusual', 'rolled-back', 'drift', 'backend'] as const;
 
 export interface Alert {
   /** The same for every delivery of one alert, so a receiver can drop repeats. */

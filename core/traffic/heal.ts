@@ -10,6 +10,8 @@ export interface Healing {
   /** Of the state that the rest is about. When a person changes that, all of it is forgotten. */
   generation: string;
   window: Window;
+  /** When it began. A source of totals may reach further back, into a window that has been judged or other weights. */
+  sinceMs: number;
   /** Windows in a row in which a backend has failed; for one that is out, rounds in a row in which it has answered. */
   streaks: Record<string, number>;
   /** The weights that people last chose, and the backends that have been taken out of them. */
@@ -31,10 +33,11 @@ export interface Move {
 const [STRIKES, ANSWERS] = [2, 3];
 const MAX_WINDOW_SECONDS = 300;
 
-export function healingOf({ generation, backends }: TrafficState): Healing {
+export function healingOf({ generation, backends }: TrafficState, nowMs: number): Healing {
   return {
     generation,
     window: EMPTY,
+    sinceMs: nowMs,
     streaks: {},
     home: weightsOf(backends),
     out: [],
@@ -56,7 +59,8 @@ export function heal(
   const count = (name: string, holds: boolean): void =>
     void (streaks[name] = holds ? (entryOf(streaks, name) ?? 0) + 1 : 0);
   const active = Object.entries(sharesOf(weightsOf(state.backends))).filter(([, share]) => share > 0);
-  const window = sample.isTotal ? sample.window : addWindows(healing.window, sample.window);
+  const isFresh = nowMs - healing.sinceMs >= sample.window.seconds * 1000;
+  const window = sample.isTotal ? (isFresh ? sample.window : EMPTY) : addWindows(healing.window, sample.window);
   // A backend that is only busy is not helped by making the others busier.
   const faults = new Map(
     active.map(([name]) => [name, faultOf(name, window, state, { ...rules.limits, saturation: Infinity })]),
@@ -66,7 +70,7 @@ export function heal(
   );
   const isOver = isEnough || window.seconds >= MAX_WINDOW_SECONDS || [...faults.values()].some(Boolean);
   if (isOver) for (const [name, fault] of faults) count(name, fault !== undefined);
-  healing.window = isOver ? EMPTY : window;
+  Object.assign(healing, isOver ? { window: EMPTY, sinceMs: nowMs } : { window });
   for (const name of out) count(name, !down.includes(name));
 
   const moveTo = (next: string[], reason: string, isUrgent: boolean): Move => ({
@@ -89,6 +93,10 @@ export function heal(
   );
 }
 
+/** The backends with traffic that have broken their limits in the latest windows. */
+export const failingIn = ({ streaks, out }: Healing): string[] =>
+  Object.entries(streaks).flatMap(([name, streak]) => (streak >= STRIKES && !out.includes(name) ? [name] : []));
+
 /** Call it when the change for a move has ended. `generation` is that of the state in force afterwards. */
 export function afterMove(
   healing: Healing,
@@ -102,6 +110,7 @@ export function afterMove(
   Object.assign(healing, {
     generation: outcome.generation,
     window: EMPTY,
+    sinceMs: nowMs,
     streaks: {},
     moves: healing.moves + Number(isSetback),
     lastMoveMs: nowMs,

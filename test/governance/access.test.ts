@@ -169,3 +169,22 @@ describe('with two approvers, and not the submitter', () => {
     expect((await pool.yard.policy()).policy.access).toMatchObject({ approvers: 1, revoked: [expect.any(String)] });
   });
 });
+
+describe('a change of who may decide', () => {
+  const pool = sharedPool();
+  configure(pool);
+  const revoked = async () => (await pool.yard.policy()).policy.access?.revoked.length;
+
+  it("is an admin's to approve, is not held up by an open change, has no trial, and outlasts access being off", async () => {
+    expect((await as(pool, 'olu', 'keys', 'revoke', 'bob')).code).toBe(3);
+    expect((await as(pool, 'ada', 'keys', 'revoke', 'olu')).code).toBe(0);
+    expect((await pool.cli('keys', 'list')).stdout).toMatch(/bob +admin[^]*olu +revoked/);
+
+    pool.configure({ repos: { shop: { deliver: 'branch' } } });
+    const off = await as(pool, 'ada', 'policy', 'apply', '--watch', '1h', '--yes', '--json');
+    expect([off.json().status, await revoked()]).toEqual(['succeeded', undefined]);
+    configure(pool);
+    await as(pool, 'ada', 'policy', 'apply', '--yes');
+    expect(await revoked()).toBe(1);
+  });
+});

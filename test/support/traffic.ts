@@ -24,13 +24,11 @@ interface Site {
   hosts?: string[];
   /** Settings in place of the staged proxy's own. */
   proxy?: (staged: ProxySettings) => Section;
-  /** The worker's arguments. */
-  worker?: string[];
 }
 
 /** The target is `shop`. It starts with blue at 100 and green at 0, under steady load. */
 export async function site(kind: (typeof KINDS)[number], options: Site = {}) {
-  const { rules = {}, config = {}, hosts = ['main'], proxy, worker = [] } = options;
+  const { rules = {}, config = {}, hosts = ['main'], proxy } = options;
   const program = need(kind, `apt-get install ${kind}`);
   const pool = await idlePool();
   const [blue, green] = await Promise.all([startStandIn('blue'), startStandIn('green')]);
@@ -70,7 +68,8 @@ export async function site(kind: (typeof KINDS)[number], options: Site = {}) {
     });
     proxies.push({ ...one, stop, load, shares: async () => sharesOf(await measure(one.url, 200)) });
   }
-  await pool.start(...worker);
+  await pool.start();
+  if (hosts.length > 1) for (const host of hosts) await pool.start('worker', '--proxy', `shop/${host}`);
 
   const propose = (wish: TrafficOptions) => pool.yard.traffic.propose('shop', wish);
   const approved = async (wish: TrafficOptions) => approve(await propose(wish));

@@ -1,13 +1,12 @@
-import { readFileSync, renameSync, writeFileSync } from 'node:fs';
-import { describe, expect, it } from 'vitest';
+import { copyFileSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { runCommand } from '../../activities/adapters/proxies/proxy.js';
 import { startStandIn } from '../../activities/adapters/proxies/staging.js';
 import { failuresOf } from '../../cli/demo/load.js';
 import type { TaskHandle } from '../../client/index.js';
 import { approve, HALF, KINDS, near, site } from '../support/traffic.js';
 
-const atSecondGate = (change: TaskHandle) =>
-  change.waitUntil(({ gate }) => gate?.number === 2);
+const atSecondGate = (change: TaskHandle) => change.waitUntil(({ gate }) => gate?.number === 2);
 
 describe.each(KINDS)('%s', (kind) => {
   it('is rehearsed, approved and moved in steps; gains and loses a backend; and goes back', async () => {
@@ -36,6 +35,7 @@ describe.each(KINDS)('%s', (kind) => {
 
     expect(await pool.cli('traffic', 'rollback', 'shop')).toMatchObject({ code: 0 });
     expect(await shares()).toEqual({ blue: near(50), green: near(50) });
+    expect((await pool.cli('traffic', 'rollback', 'shop')).code).toBe(3);
     third.close();
     expect(failuresOf(load)).toBe(0);
     expect((await pool.cli('audit', 'verify')).code).toBe(0);
@@ -168,6 +168,42 @@ describe('nginx', () => {
     });
     expect(await file.read()).toBe(before);
     expect(await shares()).toEqual({ blue: 100 });
+  });
+
+  it('rolls back a backend that never answers', async () => {
+    const { url, green, load, approved } = await site('nginx', { rules: { limits: { minRequests: 5 } } });
+    await load.stop();
+    green.delayMs = 600_000;
+    const result = (await approved(HALF)).result();
+    const impatient = setInterval(() => void fetch(url, { signal: AbortSignal.timeout(1200) }).catch(() => {}), 100);
+    onTestFinished(() => clearInterval(impatient));
+    expect(await result).toMatchObject({ status: 'rolled-back', error: { message: expect.stringContaining('green') } });
+  });
+
+  it('ends as rolled back when the stable file was restored by hand while nothing ran', async () => {
+    const { pool, settings, check, shares, approved } = await site('nginx', { rules: { watch: '1h' } });
+    const change = await approved(HALF);
+    await change.waitUntil(({ stage }) => stage === 'watch');
+    await pool.worker.stop();
+    copyFileSync(`${settings.file}.stable`, settings.file);
+    await runCommand([...check.slice(0, -1), '-s', 'reload']);
+    await pool.start();
+    expect(await change.result()).toMatchObject({ status: 'rolled-back' });
+    expect(await shares()).toEqual({ blue: 100 });
+  });
+
+  it('alerts on a failing backend that has no other, and withdraws a proposal whose cause has passed', async () => {
+    const { pool, blue, approved } = await site('nginx', { rules: { step: 50, monitor: { interval: '300ms' } } });
+    blue.status = 500;
+    await expect.poll(() => JSON.stringify(pool.ledger('orchestrator'))).toContain('blue breaks its limits');
+    blue.status = 200;
+    await (await approved(HALF)).result();
+
+    blue.status = 500;
+    const id = await vi.waitUntil(async () => (await pool.yard.traffic.status('shop')).change, 60_000);
+    await pool.yard.task(id).waitForGate();
+    blue.status = 200;
+    expect(await pool.yard.task(id).result()).toMatchObject({ status: 'cancelled', change: { applied: 0 } });
   });
 
   it('reads its log across a rotation', async () => {

@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { reviewPolicy } from '../../core/policy-review.js';
 import { verdictOf } from '../../core/evidence.js';
 import { type ChangedFile, reviewChange } from '../../core/review.js';
 import { policyOf } from './fixtures.js';
@@ -51,4 +52,10 @@ describe('review rules', () => {
       expected,
     );
   });
+});
+
+it('asks a person about a new type only if it brings a budget', () => {
+  const added = (type: object) =>
+    reviewPolicy([{ path: 'types.big', from: null, to: type }]).map(({ effect }) => effect);
+  expect([added({ requires: ['gpu'] }), added({ budget: { usd: 1000 } })]).toEqual([[], ['person']]);
 });

@@ -72,3 +72,9 @@ describe('a secret', () => {
     );
   });
 });
+
+it('masks each line of a secret that has several', () => {
+  const secrets = new Secrets();
+  secrets.remember('the first line\nthe second line');
+  expect(secrets.mask('> the first line > the second line')).not.toContain('line');
+});

@@ -100,7 +100,7 @@ describe('the Monitor', () => {
 
   it('waits twice as long after each relapse, and never empties the last backend', () => {
     const rules = rulesOf({ monitor: { cooldown: '1m' } });
-    const healing = healingOf(stateOf(50, 50));
+    const healing = healingOf(stateOf(50, 50), 0);
     let nowMs = 1e12;
     const secondsUntilMove = (state: ReturnType<typeof stateOf>, backends: Record<string, Counts>) => {
       for (let seconds = 1; seconds < 1000; seconds += 1) {
@@ -115,6 +115,25 @@ describe('the Monitor', () => {
       expect(secondsUntilMove(stateOf(100, 0), { a: tries(200) })).toBe(pause);
     }
     expect(secondsUntilMove(stateOf(50, 50), { a: tries(100, 50), b: tries(100, 50) })).toBeNull();
+  });
+
+  it('judges totals only once they lie wholly after the last window', () => {
+    const [state, rules] = [stateOf(50, 50), rulesOf()];
+    const healing = healingOf(state, 0);
+    const sample = { isTotal: true, window: { seconds: 60, backends: { a: tries(100), b: tries(100, 50) } } };
+    const seconds = [10, 20, 60, 70, 110, 120];
+    expect(seconds.filter((at) => heal(healing, { state, sample, down: [] }, rules, at * 1000))).toEqual([120]);
+  });
+
+  it('takes a try that got no answer for a failure, unless the client left at once', () => {
+    const counts = { a: tries(0) };
+    for (const seconds of ['0.010', '2.000'])
+      charge(
+        JSON.stringify({ generation: 'g', addresses: '10.0.0.0:80', statuses: '-', seconds }),
+        stateOf(100),
+        counts,
+      );
+    expect(counts).toEqual({ a: tries(1, 1) });
   });
 
   it("charges each try in nginx's log to its backend, and passes over old workers' lines", () => {

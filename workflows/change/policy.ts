@@ -4,6 +4,7 @@ import { toMs } from '../../core/duration.js';
 import type { Problem } from '../../core/errors.js';
 import type { CheckResult, Finding } from '../../core/evidence.js';
 import type { Json } from '../../core/json.js';
+import { reviewRevocations } from '../../core/policy-review.js';
 import type { PolicyProposal } from '../../core/schemas/change.js';
 import type { ChangeRules } from '../../core/schemas/governance.js';
 import type { Policy } from '../../core/schemas/policy.js';
@@ -12,7 +13,7 @@ import { changeRoles, type Target } from './target.js';
 /** The fleet's policy. A change of it has one step, which is a trial if it is watched. */
 export class PolicyChange implements Target {
   readonly asksAtEachStep = false;
-  private readonly trial: ChangeRules['trial'];
+  private trial: ChangeRules['trial'];
   private planned!: PolicyPlan;
   private version = 0;
   private sinceMs = 0;
@@ -32,11 +33,17 @@ export class PolicyChange implements Target {
     return this.trial.share < 100 || toMs(this.trial.watch) > 0;
   }
 
+  private get touchesAccess(): boolean {
+    return this.planned.changes.some(({ path }) => /^access(\.|$)/.test(path));
+  }
+
   async plan(): Promise<ChangePlan | Problem> {
     const planned = await changeRoles('Planner: compare the policies').planPolicy(this.proposal);
     if ('code' in planned) return planned;
     this.planned = planned;
     const { stable, hash, summary, changes, isRollback } = planned;
+    // Anyone who reaches Temporal can cancel a trial, and so could bring back a person who has been removed.
+    if (this.touchesAccess) this.trial = { ...this.trial, share: 100, watch: '0s' };
     const { share, watch, minTasks } = this.trial;
     const step = this.isWatched
       ? `Try it on ${share}% of tasks, for ${watch} and ${minTasks} tasks at least`
@@ -52,10 +59,13 @@ export class PolicyChange implements Target {
   }
 
   async consult(): Promise<Finding[]> {
-    const findings = await changeRoles('Domain Specialist: look for conflicts', true).consultOnPolicy(this.planned);
+    const findings = [
+      ...(await changeRoles('Domain Specialist: look for conflicts', true).consultOnPolicy(this.planned)),
+      ...reviewRevocations(this.inForce, this.planned.next, this.details.proposer),
+    ];
     const usual = this.inForce.changes.trial;
     const isLooser = this.trial.share > usual.share || toMs(this.trial.watch) < toMs(usual.watch);
-    if (!isLooser || this.planned.isRollback) return findings;
+    if (!isLooser || this.planned.isRollback || this.touchesAccess) return findings;
     return [
       ...findings,
       { rule: 'trial_skipped', effect: 'person', message: 'It is tried less carefully than changes.trial says.' },

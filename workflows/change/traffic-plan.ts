@@ -34,6 +34,8 @@ export interface TrafficPlan {
 }
 
 export const PATIENCE = '30s';
+/** Ends the generation that a rollback makes. */
+const BACK = 'back';
 
 /** From the live weights, whatever the configuration or an earlier plan has said. */
 export async function planTraffic(
@@ -66,7 +68,7 @@ export async function planTraffic(
     ? [resolved.backends]
     : stepsBetween(from.backends, resolved.backends, proposal.step ?? rules.step, rules.total);
   const steps = path.map((backends, index): TrafficState => ({
-    generation: `${id.slice('change-'.length)}-${index + 1}`,
+    generation: `${id.slice('change-'.length)}-${proposal.rollback ? BACK : index + 1}`,
     backends,
     hashKey,
   }));
@@ -188,6 +190,12 @@ export async function consultOnTraffic(
       message: `It adds ${added.map(([name, { address }]) => `${name} at ${address}`).join(', ')}.`,
     });
 
+  if (proposal.rollback && from.generation.endsWith(BACK) && inspections.every(({ value }) => value.drift === null))
+    findings.push({
+      rule: 'undoes_rollback',
+      effect: 'person',
+      message: 'The weights in force come from a rollback. This would bring back those that it undid.',
+    });
   if (proposal.rollback) return findings;
 
   const needsRate = Object.values(to.backends).some(({ capacity }) => capacity !== undefined);

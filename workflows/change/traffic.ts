@@ -4,7 +4,7 @@ import type { ChangeDetails, ChangePlan, Reading } from '../../core/change.js';
 import { type Duration, formatMs, SECOND, toMs } from '../../core/duration.js';
 import type { Problem } from '../../core/errors.js';
 import type { CheckResult, Finding } from '../../core/evidence.js';
-import { type Json, mapValues } from '../../core/json.js';
+import type { Json } from '../../core/json.js';
 import type { TrafficProposal } from '../../core/schemas/change.js';
 import type { TrafficRules } from '../../core/schemas/traffic.js';
 import { gainersOf, type TrafficState, weightsOf } from '../../core/traffic/weights.js';
@@ -63,12 +63,12 @@ export class TrafficChange implements Target {
 
   apply(step: number): Promise<Problem | undefined> {
     const { steps, hashes, to } = this.planned;
-    return this.put(
-      steps[step] ?? to,
-      `Implementer: apply step ${step + 1}`,
-      this.hosts.names,
-      (host) => hashes[host]?.steps[step] ?? '',
-    );
+    // Only over the step before it, so that a file which someone has restored by hand stays.
+    return this.put(steps[step] ?? to, `Implementer: apply step ${step + 1}`, this.hosts.names, (host) => {
+      const { found = '', steps: own = [] } = hashes[host] ?? {};
+      const hash = own[step] ?? '';
+      return { hash, over: [own[step - 1] ?? found, hash] };
+    });
   }
 
   async watch(_step: number, known: string): Promise<Reading> {
@@ -126,7 +126,10 @@ export class TrafficChange implements Target {
         message: `Nothing has been rolled back, as ${down.join(' and ')} would get the traffic and cannot be reached.`,
       };
 
-    const problem = await this.put(from, 'Implementer: restore the last stable state', touched, () => null, force);
+    const problem = await this.put(from, 'Implementer: restore the last stable state', touched, (host) => {
+      const own = this.planned.hashes[host];
+      return { hash: null, over: force ? null : own ? [own.found, own.from, ...own.steps] : [] };
+    });
     if (problem) return { code: 'not_recovered', message: `The rollback failed. ${problem.message}` };
     await this.markStable(from.generation, touched);
     if (force || !hasMoved) return undefined;
@@ -145,14 +148,12 @@ export class TrafficChange implements Target {
     state: TrafficState,
     summary: string,
     names: readonly string[],
-    hashOn: (host: string) => string | null,
-    overAnything = false,
+    termsOn: (host: string) => { hash: string | null; over: string[] | null },
   ): Promise<Problem | undefined> {
-    const known = mapValues(this.planned.hashes, ({ found, from, steps }) => [found, from, ...steps]);
     const answers = await this.hosts.ask(
       summary,
       PATIENCE,
-      (host, name) => host.applyState({ state, hash: hashOn(name), over: overAnything ? null : (known[name] ?? []) }),
+      (host, name) => host.applyState({ state, ...termsOn(name) }),
       names,
     );
     const problems = answers.flatMap(({ host, value, problem }) => {
@@ -187,6 +188,8 @@ export class TrafficChange implements Target {
         known,
         state: this.current.state,
         limits: rules.limits,
+        hosts: hosts.names.length,
+        isApplied: this.touched.size > 0,
         notes: this.notes.get(name) ?? null,
       };
       const patience = formatMs(Math.min(toMs(PATIENCE), Math.max(SECOND, wish.forMs ?? Infinity)));

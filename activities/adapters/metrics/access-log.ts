@@ -9,6 +9,7 @@ import type { Source } from './source.js';
 /** How far each file has been read, by inode. After a rotation, nginx writes on to the old one until it is told. */
 type Cursor = [inode: number, offset: number][];
 
+const HANG_MS = 1000;
 const CHUNK_BYTES = 2 ** 20;
 /** A reader that is further behind than this skips ahead, as old lines are no fresh evidence. */
 const MAX_BEHIND_BYTES = 32 * 2 ** 20;
@@ -87,9 +88,12 @@ export function charge(line: string, state: TrafficState, counts: Record<string,
     for (const [name, backend] of Object.entries(state.backends)) {
       const own = counts[name];
       if (!own || (isNobody ? backend.weight === 0 : backend.address !== address)) continue;
-      own.requests += 1;
-      own.errors += Number(Number(statuses[index]) >= 500);
       const ms = Number((Number(seconds[index]) * 1000).toPrecision(2));
+      // With no status, the client has given up. If it did so soon, that says nothing of the backend, good or bad.
+      const isUnanswered = !(Number(statuses[index]) > 0);
+      if (isUnanswered && !(ms >= HANG_MS)) continue;
+      own.requests += 1;
+      own.errors += Number(isUnanswered || Number(statuses[index]) >= 500);
       if (own.times && ms >= 0 && !isNobody) own.times[ms] = (own.times[ms] ?? 0) + 1;
     }
   }

@@ -75,7 +75,7 @@ export interface StandIn {
 export async function startStandIn(name: string, port = 0): Promise<StandIn> {
   const server = createServer((_request, response) => {
     const answer = (): void => void response.writeHead(standIn.status).end(name);
-    if (standIn.delayMs > 0) setTimeout(answer, standIn.delayMs);
+    if (standIn.delayMs > 0) setTimeout(answer, standIn.delayMs).unref();
     else answer();
   });
   await once(server.listen(port, '127.0.0.1'), 'listening');
