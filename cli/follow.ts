@@ -36,7 +36,12 @@ export async function withProgress<T>(
 }
 
 /** The body of `wait` and of `submit --wait`. */
-export async function waitAndReport(program: Program, yard: Yard, ids: string[], options: WaitOptions): Promise<void> {
+export async function waitAndReport(
+  program: Program,
+  yard: Yard,
+  ids: string[],
+  { label, ...options }: WaitOptions & { label?: string },
+): Promise<void> {
   let timedOut = false;
   const tasks = await withProgress(ids, (onChange) => yard.wait(ids, { ...options, onChange })).catch(
     (error: unknown) => {
@@ -46,7 +51,10 @@ export async function waitAndReport(program: Program, yard: Yard, ids: string[],
       return mapConcurrently(ids, 64, (id) => yard.task(id).show());
     },
   );
-  answer(program, { tasks }, () => [...taskTable(tasks), ...tasks.slice(0, 10).flatMap((task) => nextStep(task))]);
+  answer(program, { tasks, label }, () => [
+    ...taskTable(tasks),
+    ...tasks.slice(0, 10).flatMap((task) => nextStep(task)),
+  ]);
   process.exitCode = timedOut ? EXIT.timedOut : exitCodeOf(tasks, options);
 }
 

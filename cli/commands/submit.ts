@@ -69,7 +69,7 @@ export function submit(program: Program): void {
           tasks.map(({ id, status, existing }) => `${id} ${status}${existing ? ' (submitted before)' : ''}`),
         );
       const { waitAndReport } = await import('../follow.js');
-      return waitAndReport(program, yard, [...new Set(tasks.map(({ id }) => id))], { timeout });
+      return waitAndReport(program, yard, [...new Set(tasks.map(({ id }) => id))], { timeout, label });
     });
   });
 }

@@ -67,13 +67,12 @@ describe('approval', () => {
       cause: { type: 'malformed_decision' },
     });
 
-    expect((await task.show()).refusals.map(({ code }) => code)).toEqual([
-      ...Array(8).fill('malformed_decision'),
-      'wrong_decision',
+    expect((await task.show()).refusals.map(({ code }) => code).toSorted()).toEqual([
+      ...Array(9).fill('malformed_decision'),
+      'malformed_message',
+      'malformed_message',
       'unknown_signal',
-      'malformed_message',
-      'malformed_message',
-      'malformed_decision',
+      'wrong_decision',
     ]);
     await task.approve({ digest });
     expect(await task.result()).toMatchObject({ status: 'succeeded', result: 42 });

@@ -73,7 +73,7 @@ describe('routing', () => {
     });
     expect((await pool.cli('fleet')).stdout).toMatch(/Drift.*policy apply\n {2}agents.alpha.capacity: 1 -> 2/);
     expect((await second.show()).status).toBe('queued');
-    expect((await pool.cli('policy', 'apply', '--reason', 'More room', '--json')).json()).toMatchObject({
+    expect((await pool.cli('policy', 'apply', '--reason', 'More room', '--yes', '--json')).json()).toMatchObject({
       version: 2,
       applied: true,
     });
