@@ -54,8 +54,16 @@ export function reviewPolicy(changes: readonly PolicyChange[]): Finding[] {
 export interface OpenWork {
   id: string;
   repo: string | null;
+  type: string | null;
   /** While it waits for an agent or has one. */
   needs?: Needs;
+}
+
+/** A task plans again under a new policy, and so follows its type to other capabilities. */
+export function needsUnder(from: Policy, to: Policy, { type, needs }: OpenWork): Needs | undefined {
+  const ofType = ({ types }: Policy): string[] => entryOf(types, type ?? undefined)?.requires ?? [];
+  const own = needs?.requires.filter((capability) => !ofType(from).includes(capability)) ?? [];
+  return needs && { ...needs, requires: [...new Set([...own, ...ofType(to)])] };
 }
 
 export const canBeMet = ({ agents }: Policy, needs: Needs): boolean =>
@@ -64,10 +72,11 @@ export const canBeMet = ({ agents }: Policy, needs: Needs): boolean =>
 /** The Domain Specialist's objections: rules of the new policy that contradict each other, or the work in hand. */
 export function conflictsOf(from: Policy, to: Policy, open: readonly OpenWork[]): Finding[] {
   const standing = new Set(contradictions(from));
-  const stranded = open.filter(({ repo, needs }) => {
+  const stranded = open.filter((work) => {
+    const [{ repo, needs }, next] = [work, needsUnder(from, to, work)];
     return (
       (repo !== null && repo in from.repos && !(repo in to.repos)) ||
-      (needs && canBeMet(from, needs) && !canBeMet(to, needs))
+      (needs && next && canBeMet(from, needs) && !canBeMet(to, next))
     );
   });
   return [

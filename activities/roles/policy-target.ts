@@ -9,7 +9,7 @@ import type { CheckResult, Finding } from '../../core/evidence.js';
 import { numberAt } from '../../core/json.js';
 import { orchestratorId, tasksQuery } from '../../core/names.js';
 import { describeChange, diffPolicies, type PolicyChange, withRevocations } from '../../core/policy-diff.js';
-import { canBeMet, conflictsOf, type OpenWork, reviewPolicy } from '../../core/policy-review.js';
+import { canBeMet, conflictsOf, needsUnder, type OpenWork, reviewPolicy } from '../../core/policy-review.js';
 import { judgeTrial, ratesOf, type Sign } from '../../core/policy-trial.js';
 import { rehearseRouting } from '../../core/pool/rehearsal.js';
 import { MEMO_KEY, type PolicyVersion, SIGNAL } from '../../core/protocol.js';
@@ -112,9 +112,9 @@ export function createPolicyTarget(ledger: Ledger): PolicyTarget {
         const kinds = [
           { requires: [], worktree: Object.keys(next.repos).length > 0 },
           ...Object.values(next.types).map(({ requires = [] }) => ({ requires, worktree: false })),
-          ...(await openWork(pool)).flatMap(({ needs }) =>
-            needs && !needs.only ? [{ requires: needs.requires, worktree: needs.worktree }] : [],
-          ),
+          ...(await openWork(pool))
+            .map((work) => needsUnder(stable.policy, next, work))
+            .flatMap((needs) => (needs && !needs.only ? [{ requires: needs.requires, worktree: needs.worktree }] : [])),
         ];
         // What could not be routed before is no fault of this change.
         return rehearseRouting(
@@ -169,7 +169,13 @@ async function openWork(pool: string): Promise<OpenWork[]> {
     query: `${tasksQuery(pool)} AND ExecutionStatus = 'Running'`,
   })) {
     const task = taskMemoOf(memo);
-    if (task) open.push({ id: task.summary.id, repo: task.summary.repo, needs: task.claim?.ticket.needs });
+    if (task)
+      open.push({
+        id: task.summary.id,
+        repo: task.summary.repo,
+        type: task.summary.type,
+        needs: task.claim?.ticket.needs,
+      });
   }
   return open;
 }

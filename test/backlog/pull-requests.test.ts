@@ -61,7 +61,7 @@ describe('deliver: pr', () => {
     expect([github.pulls.length, github.mishaps]).toEqual([1, []]);
     expect(github.requests[1]!.atMs).toBeGreaterThanOrEqual(resetAt * 1000);
     expect(pull.body).toMatch(
-      /````text\nThank @everyone\n```\nfixes #1\n````[^]*Passed in .*` true `[^]*ada decided to approve[^]*` one.txt ` \+1/,
+      /````text\nThank @everyone\n```\nfixes #1\n````[^]*Passed in .*` true `[^]*ada \(unverified\) decided to approve[^]*` one.txt ` \+1/,
     );
     expect(await pool.cli('wait', 'one')).toMatchObject({
       code: 3,
