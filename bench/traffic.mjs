@@ -1,5 +1,6 @@
 // Governs a real nginx and a real HAProxy under steady load. Run it with `npm run bench:traffic`.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { stateIn } from '../dist/activities/adapters/proxies/owned-file.js';
 import { measure } from '../dist/activities/adapters/proxies/rehearsal.js';
 import { findProxyProgram, stageProxy, startStandIn } from '../dist/activities/adapters/proxies/staging.js';
 import { failuresOf, startLoad } from '../dist/cli/demo/load.js';
@@ -34,15 +35,14 @@ async function steps(yard, proxy) {
 /** From the moment at which a backend turns bad, which is before any evidence, until the proxy runs the old weights. */
 async function breach(yard, proxy, green) {
   const load = startLoad(proxy.url, { clients: 8 });
-  const stable = await proxy.file.read();
+  const stable = stateIn(await proxy.file.read());
   const change = await propose(yard, { weights: { green: 73 }, watch: '1m' });
   await change.waitUntil(({ stage }) => stage === 'watch');
   await sleep(1000 + Math.random() * 500);
   green.status = 500;
   const beganMs = Date.now();
   const restored = change.waitUntil(({ stage }) => stage === 'done');
-  const { state } = JSON.parse(/^# state (.*)$/m.exec(stable)[1]);
-  while ((await proxy.file.proxy.differsFrom(state)) && Date.now() - beganMs < 60_000) await sleep(10);
+  while ((await proxy.file.proxy.differsFrom(stable)) && Date.now() - beganMs < 60_000) await sleep(10);
   const seconds = (Date.now() - beganMs) / 1000;
   green.status = 200;
   await restored;

@@ -10,7 +10,7 @@ import type { VaultSettings } from '../../core/schemas/protection.js';
 import type { HostSettings, Limits } from '../../core/schemas/traffic.js';
 import { type Evidence, judgeStep, NO_EVIDENCE, type Sample, withSample } from '../../core/traffic/evidence.js';
 import type { Inspection } from '../../core/traffic/status.js';
-import type { Backends, TrafficState } from '../../core/traffic/weights.js';
+import { type Backends, only, type TrafficState } from '../../core/traffic/weights.js';
 import { type Bookmark, createSampler } from '../adapters/metrics/index.js';
 import { isUp } from '../adapters/proxies/get.js';
 import { OwnedFile, stateIn } from '../adapters/proxies/owned-file.js';
@@ -196,9 +196,7 @@ export function createProxyHost(
           state,
           before && { ...before, sinceMs: Math.max(before.sinceMs, Date.now() - 60_000) },
         );
-        const backends = Object.fromEntries(
-          Object.entries(state.backends).filter(([backend]) => probe.includes(backend)),
-        );
+        const backends = only(state.backends, probe);
         const source = look.sample.isTotal ? sha256(settings.metrics) : undefined;
         return { ...inspection, ...look, source, down: await probeBackends({ backends, health }) };
       }),

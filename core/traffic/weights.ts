@@ -19,6 +19,8 @@ const sum = (weights: Weights): number => Object.values(weights).reduce((total, 
 const tidy = (number: number): number => Math.round(number * 100) / 100;
 
 export const weightsOf = (backends: Backends): Weights => mapValues(backends, ({ weight }) => weight);
+export const only = (backends: Backends, names: readonly string[]): Backends =>
+  Object.fromEntries(Object.entries(backends).filter(([name]) => names.includes(name)));
 export const describeWeights = (weights: Weights): string =>
   Object.entries(weights)
     .map(([name, weight]) => `${name} ${tidy(weight)}`)

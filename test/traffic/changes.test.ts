@@ -1,5 +1,6 @@
 import { copyFileSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { stateIn } from '../../activities/adapters/proxies/owned-file.js';
 import { runCommand } from '../../activities/adapters/proxies/proxy.js';
 import { startStandIn } from '../../activities/adapters/proxies/staging.js';
 import { failuresOf } from '../../cli/demo/load.js';
@@ -228,7 +229,7 @@ describe('HAProxy', () => {
 
     await load.stop();
     await stop();
-    const state = JSON.parse(/^# state (.*)$/m.exec(await file.read())![1]!).state;
+    const state = stateIn(await file.read())!;
     const stopAgain = await start(state, pool.name);
     try {
       expect(await shares()).toEqual({ blue: 70, green: 30 });

@@ -12,6 +12,7 @@ import {
   type Backends,
   describeWeights,
   gainersOf,
+  only,
   resolveProposal,
   shiftOf,
   stepsBetween,
@@ -128,9 +129,6 @@ function differences(from: Backends, to: Backends): string[] {
     return `${name} (${address}): ${before?.weight ?? 'new'} -> ${after?.weight ?? 'removed'}`;
   });
 }
-
-export const only = (backends: Backends, names: readonly string[]): Backends =>
-  Object.fromEntries(Object.entries(backends).filter(([name]) => names.includes(name)));
 
 /** `isOwn` is set for the Monitor's own changes, which may skip steps to get off a failing backend. */
 export async function consultOnTraffic(

@@ -7,10 +7,10 @@ import type { CheckResult, Finding } from '../../core/evidence.js';
 import type { Json } from '../../core/json.js';
 import type { TrafficProposal } from '../../core/schemas/change.js';
 import type { TrafficRules } from '../../core/schemas/traffic.js';
-import { gainersOf, type TrafficState, weightsOf } from '../../core/traffic/weights.js';
+import { gainersOf, only, type TrafficState, weightsOf } from '../../core/traffic/weights.js';
 import type { Hosts } from '../hosts.js';
 import type { Target } from './target.js';
-import { consultOnTraffic, only, PATIENCE, planTraffic, type TrafficPlan } from './traffic-plan.js';
+import { consultOnTraffic, PATIENCE, planTraffic, type TrafficPlan } from './traffic-plan.js';
 
 /** How long the old backends are watched once they have their traffic back. */
 const RECOVERY_MS = 10 * SECOND;
