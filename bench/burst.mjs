@@ -1,7 +1,7 @@
 // Many tasks fall due at one instant, on an embedded server with Temporal's stock limits.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PRIORITIES } from '../dist/core/ticket.js';
-import { megabytesOf, ratio } from './measure.mjs';
+import { median, megabytesOf, ratio, seconds } from './measure.mjs';
 import { withSink } from './pool.mjs';
 
 const SLOTS = 20;
@@ -24,7 +24,9 @@ function fallDue(size, msPerTask) {
     while (Date.now() < dueMs && !(await last.show()).plan) await sleep(500);
     const asleepMs = Date.now();
     if (asleepMs >= dueMs) throw new Error('Some were not yet admitted at the instant.');
-    console.error(`${size} admitted, ${Math.round((dueMs - asleepMs) / 1000)} s before the instant`);
+    console.error(
+      `${size} admitted in ${seconds(asleepMs - beganMs)}, ${seconds(dueMs - asleepMs)} before the instant`,
+    );
 
     while (starts.length < size && Date.now() < Math.max(dueMs, starts.at(-1)?.atMs ?? 0) + STALL_MS) {
       await sleep(Math.min(30_000, size * 10));
@@ -42,22 +44,18 @@ function fallDue(size, msPerTask) {
       const { data } = (await yard.task(id).result()).audit.find(({ event }) => event === 'routed');
       grants.push({ tier: tiers.get(id), askedMs: data.serial, grantedMs: data.grantedAtMs });
     }
-    const passedOver = (grant) =>
-      grants.some(
-        (other) =>
-          other.tier < grant.tier && other.grantedMs > grant.grantedMs && other.askedMs + 10_000 < grant.grantedMs,
-      );
-    for (const grant of grants.filter(passedOver)) {
-      console.error(
-        `Out of order: a task of tier ${grant.tier}, ${Math.round((grant.grantedMs - dueMs) / 1000)} s after the instant`,
-      );
-    }
+    // A pair counts if the more urgent task had been queued for 10 s when the other got its slot.
+    const pairs = grants.flatMap((grant) =>
+      grants
+        .filter((urgent) => urgent.tier < grant.tier && urgent.askedMs + 10_000 < grant.grantedMs)
+        .map((urgent) => ({ passedOver: urgent.grantedMs > grant.grantedMs })),
+    );
     return {
       succeeded,
       megabytes,
       twice: starts.length - new Set(starts.map(({ id }) => id)).size,
       early: starts.filter(({ atMs }) => atMs < dueMs).length,
-      outOfOrder: `${grants.filter(passedOver).length} of ${grants.length}`,
+      outOfOrder: `${pairs.filter(({ passedOver }) => passedOver).length} of ${pairs.length} pairs`,
       perSecond: (starts.length * 1000) / (starts.at(-1)?.atMs - dueMs),
       msPerTask: (asleepMs - beganMs) / size,
     };
@@ -65,8 +63,11 @@ function fallDue(size, msPerTask) {
 }
 
 export async function burst() {
-  const few = await fallDue(500, 60);
-  const many = await fallDue(12_000, few.msPerTask * 1.4);
+  const before = await fallDue(500, 60);
+  const many = await fallDue(12_000, before.msPerTask * 1.1);
+  const small = [before, await fallDue(500, 60), await fallDue(500, 60)];
+  console.error(JSON.stringify({ small, many }));
+  const few = small.find(({ perSecond }) => perSecond === median(small.map((run) => run.perSecond)));
   const counts = ({ succeeded, twice, early, outOfOrder }) =>
     `${succeeded} succeeded, ${twice} twice, ${early} early, ${outOfOrder} out of order`;
   const [rate, baseline] = [many.perSecond.toFixed(1), `${few.perSecond.toFixed(1)}, with 500`];

@@ -94,6 +94,8 @@ export function lostAttempt(running: Running, agent: string, error: Problem, now
 export interface Stint extends Progress {
   result: Json;
   workerStopping: boolean;
+  /** The worker has given the slot back itself. */
+  released?: boolean;
 }
 
 /** The second argument of a task workflow: for the next generation of a dead letter, or for a consultation. */

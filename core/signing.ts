@@ -1,4 +1,4 @@
-import { createPublicKey, type KeyObject, sign, verify } from 'node:crypto';
+import { createPublicKey, type KeyObject, sign, timingSafeEqual, verify } from 'node:crypto';
 import { canonicalJson } from './json.js';
 import { isSignature, type Signature } from './signature.js';
 
@@ -17,6 +17,12 @@ export class Signer {
 
   sign(value: object): Signature {
     return { key: this.publicKey, value: sign(null, bytesOf(value), this.#key).toString('base64url') };
+  }
+
+  /** Ed25519 gives a value one signature, and making it again takes a third of the time of verifying it. */
+  hasSigned(value: object, signature: Signature): boolean {
+    const [own, given] = [Buffer.from(this.sign(value).value), Buffer.from(signature.value)];
+    return signature.key === this.publicKey && own.length === given.length && timingSafeEqual(own, given);
   }
 }
 

@@ -1,7 +1,6 @@
 import type { AuditEntry } from '../core/audit.js';
 import { type AuditLine, extend, type Head, type Link, WHOLE } from '../core/audit-verify.js';
 import { sha256 } from '../core/digest.js';
-import { isSigned } from '../core/signing.js';
 import { inTransaction, type Ledger, storable } from './database.js';
 import type { Tables } from './schema.js';
 
@@ -89,7 +88,7 @@ function trustedHead({ pool, signer }: Ledger, chain: string, stored: readonly S
   const found = stored.find((head) => head.chain === chain);
   if (!found) return { pool, chain, seq: 0, hash: '' };
   const { kind, signature, ...head } = found;
-  return signature.key === signer.publicKey && isSigned(head, signature) ? head : { ...head, hash: 'forged' };
+  return signer.hasSigned(head, signature) ? head : { ...head, hash: 'forged' };
 }
 
 export async function readHeads({ db, pool }: Ledger, chains?: readonly string[]): Promise<SignedHead[]> {

@@ -95,7 +95,12 @@ export const MIGRATIONS: Record<string, Migration> = {
         .addColumn('seq', 'integer', (c) => c.notNull())
         .addUniqueConstraint('entries_chain_seq', ['chain', 'seq'])
         .execute();
-      await db.schema.createIndex('entries_subject').ifNotExists().on('entries').columns(['pool', 'subject']).execute();
+      await db.schema
+        .createIndex('entries_subject')
+        .ifNotExists()
+        .on('entries')
+        .columns(['pool', 'subject', 'position'])
+        .execute();
       await db.schema
         .createIndex('entries_event')
         .ifNotExists()

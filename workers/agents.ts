@@ -4,6 +4,7 @@ import type { RepoActivities } from '../activities/index.js';
 import type { Machine } from '../activities/machine.js';
 import { createDelivery } from '../activities/roles/delivery.js';
 import { createImplementer } from '../activities/roles/implementer.js';
+import type { Postbox } from '../activities/roles/postbox.js';
 import { createPullRequests } from '../activities/roles/pull-requests.js';
 import { createCodeReviewer } from '../activities/roles/reviewer.js';
 import { createStacker } from '../activities/roles/stacker.js';
@@ -21,7 +22,7 @@ export function reposServed({ agents, repos }: Config, names: readonly string[])
     : [];
 }
 
-export function agentWorkers(machine: Machine, names: readonly string[]): WorkerOptions[] {
+export function agentWorkers(machine: Machine, names: readonly string[], postbox: Postbox): WorkerOptions[] {
   const { pool, agents } = machine.config;
   const served = Object.entries(agents).filter(([name]) => names.includes(name));
   const forRepos: RepoActivities = {
@@ -35,7 +36,7 @@ export function agentWorkers(machine: Machine, names: readonly string[]): Worker
     ...served.map(([name, settings]) => ({
       ...UNHINDERED,
       taskQueue: agentQueue(pool, name),
-      activities: createImplementer(machine, settings),
+      activities: createImplementer(machine, settings, postbox),
     })),
     ...reposServed(machine.config, names).map((name) => ({
       ...UNHINDERED,

@@ -8,7 +8,7 @@ import { createMonitor } from '../activities/roles/monitor.js';
 import { createNotifier } from '../activities/roles/notifier.js';
 import { createPlanner } from '../activities/roles/planner.js';
 import { createPolicyTarget } from '../activities/roles/policy-target.js';
-import { createPostbox } from '../activities/roles/postbox.js';
+import type { Postbox } from '../activities/roles/postbox.js';
 import { createRecorder, type Witness } from '../activities/roles/recorder.js';
 import { researcher } from '../activities/roles/researcher.js';
 import { jobReviewer } from '../activities/roles/reviewer.js';
@@ -42,6 +42,7 @@ export function controlWorkers(
   tag: string,
   ledger: Ledger,
   session: Session,
+  postbox: Postbox,
   witness: Witness,
 ): WorkerOptions[] {
   const { pool } = config;
@@ -49,7 +50,7 @@ export function controlWorkers(
   const notifier = createNotifier(config, tag, ledger, (workflowId) => session.link(workflowId));
   const forTasks: ControlActivities & NotifyActivities = {
     ...shared,
-    ...createPostbox(session.client, pool),
+    ...postbox,
     ...createPlanner(ledger),
     ...createChangeKeeper(ledger),
     ...createPolicyTarget(ledger, config.agents),

@@ -31,10 +31,17 @@ const DYNAMIC_CONFIG = {
   'history.timerProcessorSchedulerWorkerCount': 4,
   'history.visibilityProcessorSchedulerWorkerCount': 4,
   'history.timerProcessorMaxTimeShift': '10ms',
+  'history.timerProcessorMaxPollRPS': 5,
+  'history.timerTaskBatchSize': 500,
+  'history.visibilityProcessorMaxPollRPS': 10,
+  'history.timerProcessorUpdateAckInterval': '5s',
+  'history.transferProcessorUpdateAckInterval': '5s',
+  'history.visibilityProcessorUpdateAckInterval': '5s',
   'system.forceSearchAttributesCacheRefreshOnRead': false,
   'matching.numTaskqueueReadPartitions': 1,
   'matching.numTaskqueueWritePartitions': 1,
 };
+const PRAGMAS = ['journal_mode=WAL', 'wal_autocheckpoint=10000', 'cache_size=-16384', 'temp_store=MEMORY'];
 const START_PATIENCE_MS = 60_000;
 const MAX_LOG_BYTES = 20 * 2 ** 20;
 
@@ -126,7 +133,7 @@ function spawnServer(cli: string, config: ServerConfig, namespace: string, owner
   const args = [
     ['server', 'start-dev', '--ip', '127.0.0.1', '--port', String(port), '--ui-port', String(uiPort)],
     ['--db-filename', join(config.dataDir, 'temporal.db'), '--namespace', namespace, '--log-level', 'error'],
-    ['--sqlite-pragma', 'journal_mode=WAL', '--sqlite-pragma', `synchronous=${sync.toUpperCase()}`],
+    ...[...PRAGMAS, `synchronous=${sync.toUpperCase()}`].map((pragma) => ['--sqlite-pragma', pragma]),
     // From the start, since the server's cache would not show one that is added later at once.
     ...Object.values(SEARCH_ATTRIBUTES).map(({ name, type }) => ['--search-attribute', `${name}=${TYPE_NAMES[type]}`]),
     ...Object.entries(DYNAMIC_CONFIG).map(([key, value]) => [

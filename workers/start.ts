@@ -7,6 +7,7 @@ import { SILENT_AFTER_MS } from '../activities/adapters/workflows.js';
 import { cleanUp } from '../activities/janitor.js';
 import { reportDeadWorkers } from '../activities/journal.js';
 import { Machine } from '../activities/machine.js';
+import { createPostbox } from '../activities/roles/postbox.js';
 import type { Cipher } from '../client/cipher.js';
 import { type Endpoint, unreachable } from '../client/endpoint.js';
 import { Session } from '../client/session.js';
@@ -70,6 +71,7 @@ export async function startWorkers(config: Config, endpoint: Endpoint, roles: Ro
   if (roles.control) await registerSearchAttributes(session);
   const ledger = roles.control ? await prepareLedger(config, say) : undefined;
   const telemetry = await startTelemetry(config, say);
+  const postbox = createPostbox(session.client, config.pool);
   const common = {
     connection,
     namespace,
@@ -79,12 +81,12 @@ export async function startWorkers(config: Config, endpoint: Endpoint, roles: Ro
   } as const;
   const [agents, control] = await Promise.all([
     Promise.all(
-      [...agentWorkers(machine, roles.agents), ...forProxies].map((options) =>
+      [...agentWorkers(machine, roles.agents, postbox), ...forProxies].map((options) =>
         Worker.create({ ...common, ...options }),
       ),
     ),
     Promise.all(
-      (ledger ? controlWorkers(config, machine.tagFor('notify'), ledger, session, telemetry.witness) : []).map(
+      (ledger ? controlWorkers(config, machine.tagFor('notify'), ledger, session, postbox, telemetry.witness) : []).map(
         (options) => UnwatchedWorker.create({ ...common, ...options }),
       ),
     ),

@@ -8,6 +8,7 @@ import { messageOf, YardError } from '../../core/errors.js';
 import type { Work } from '../../core/evidence.js';
 import type { AgentSettings } from '../../core/schemas/config.js';
 import { clip } from '../../core/text.js';
+import { takesCode } from '../../core/ticket.js';
 import { type AgentReport, failure, STOPPED } from '../adapters/agents/agent.js';
 import { createAgent } from '../adapters/agents/index.js';
 import { AttemptLog } from '../adapters/logs.js';
@@ -85,7 +86,12 @@ async function inWorkspace(spec: AttemptSpec, secrets: Secrets, end: AttemptEnd)
   let seat: BatchSeat | undefined;
   try {
     await secrets.load(settings, ...(plan.repo ? [machine.clone(plan.repo.name).settings] : []));
-    await createWorkspace(machine, scratch);
+    // The rest of the folder is Yardmaster's own, and a sandbox does not show it.
+    const exchange = join(scratch, 'exchange');
+    if (takesCode(settings)) {
+      await createWorkspace(machine, scratch);
+      await mkdir(exchange, { recursive: true });
+    }
     seat = await spec.batches.seat(assignment, scratch);
     const checkout = plan.repo && (await checkOut(machine, assignment, plan.repo, running.key, { ...context, seat }));
     const diff = assignment.reading && (await checkOutToRead(machine, assignment.reading, scratch));
@@ -97,9 +103,6 @@ async function inWorkspace(spec: AttemptSpec, secrets: Secrets, end: AttemptEnd)
       warning: checkout?.warning,
       diff: diff && secrets.mask(diff),
     });
-    // The rest of the folder is Yardmaster's own, and a sandbox does not show it.
-    const exchange = join(scratch, 'exchange');
-    await mkdir(exchange, { recursive: true });
     pass = await vaultPass(settings, secrets, task.id);
     signal.throwIfAborted();
 

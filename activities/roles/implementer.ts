@@ -9,13 +9,14 @@ import {
   type Progress,
   type Stint,
 } from '../../core/assignment.js';
-import { type Attempt, holdsSlot, isCounted, sequelOf, tallyWith } from '../../core/attempt.js';
+import { type Attempt, holdsSlot, isCounted, leaseReportOf, sequelOf, tallyWith } from '../../core/attempt.js';
 import { isoTime } from '../../core/duration.js';
 import { orchestratorId } from '../../core/names.js';
 import type { Fleet } from '../../core/pool/fleet.js';
 import { type Chunk, type LogRequest, QUERY, SIGNAL } from '../../core/protocol.js';
 import type { AgentSettings } from '../../core/schemas/config.js';
 import { clip } from '../../core/text.js';
+import type { Grant } from '../../core/ticket.js';
 import { type AgentReport, failure } from '../adapters/agents/agent.js';
 import { readLog } from '../adapters/logs.js';
 import { Semaphore } from '../adapters/semaphore.js';
@@ -23,6 +24,7 @@ import { Batches } from '../attempt/batch.js';
 import { runAttempt } from '../attempt/run.js';
 import { journalled } from '../journal.js';
 import type { Machine } from '../machine.js';
+import type { Postbox } from './postbox.js';
 
 export interface Implementer {
   /** Runs one attempt. It throws only to have Temporal retry it after a backoff; any other end is an answer. */
@@ -32,7 +34,7 @@ export interface Implementer {
   readLog(request: LogRequest): Promise<Chunk | null>;
 }
 
-export function createImplementer(machine: Machine, settings: AgentSettings): Implementer {
+export function createImplementer(machine: Machine, settings: AgentSettings, postbox: Postbox): Implementer {
   // A lease can be taken back a moment before its process hears of it. The next holder waits here for that moment.
   const slots = new Semaphore(settings.capacity);
 
@@ -90,8 +92,12 @@ export function createImplementer(machine: Machine, settings: AgentSettings): Im
     if (sequel.kind === 'back-off') attempt.nextDelayMs = sequel.delayMs;
     const progress: Progress = { attempts: [...before.attempts, attempt], running: null, work: work ?? before.work };
 
-    if (!holdsSlot(attempt, grant, plan, startByMs - Date.now()) || context.cancellationSignal.aborted) {
-      return { ...progress, result: report.result ?? null, workerStopping };
+    const stint = { ...progress, result: report.result ?? null, workerStopping };
+    // Whoever stopped it decides about the slot. After a reset, the lease may not even be this run's any more.
+    if (context.cancellationSignal.aborted) return stint;
+    if (!holdsSlot(attempt, grant, plan, startByMs - Date.now())) {
+      const giveBack = (): Promise<boolean> => release(postbox, grant, progress.attempts);
+      return { ...stint, released: await journalled(machine, giveBack, () => progress) };
     }
     context.heartbeat(progress);
     await tellTask(attempt);
@@ -105,6 +111,16 @@ export function createImplementer(machine: Machine, settings: AgentSettings): Im
   }
 
   return { implement, greet: async () => machine.id, readLog: (request) => readLog(machine.dirs.logs, request) };
+}
+
+/** The next task then need not wait until this one has heard of the end. If it fails, the task releases the slot. */
+function release(postbox: Postbox, grant: Grant, attempts: Attempt[]): Promise<boolean> {
+  const { task, serial, run } = grant;
+  const message = { task, serial, run, report: leaseReportOf(grant, attempts) };
+  return postbox.post([{ signal: SIGNAL.release, message }]).then(
+    () => true,
+    () => false,
+  );
 }
 
 /** What earlier tries of this activity left in their heartbeats. */

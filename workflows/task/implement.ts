@@ -42,6 +42,7 @@ export async function implement(run: TaskRun): Promise<Next> {
     const ended = await runAgent(run, grant, due.closesAtMs);
     sequel = account(run, ended);
     report = leaseReportOf(grant, ended.attempts, ended.workerLost);
+    if (ended.released) run.record.slot.forget();
     pastDeadline = ended.cause === 'deadline';
   } finally {
     await run.record.slot.release(report);

@@ -55,10 +55,15 @@ export class Slot {
     if (!this.claim) return;
     const { task, serial, run } = this.claim.ticket;
     this.courier.send(SIGNAL.release, { task, serial, run, report });
-    this.claim = null;
-    this.grant = this.preemptedBy = undefined;
+    this.forget();
     // At once, as the next stage may wait for the ledger.
     await this.courier.deliver();
+  }
+
+  /** For a lease that the orchestrator has back already. */
+  forget(): void {
+    this.claim = null;
+    this.grant = this.preemptedBy = undefined;
   }
 
   private receive(grant: Grant): void {

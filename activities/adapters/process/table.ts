@@ -16,6 +16,7 @@ export interface ProcessInfo {
 }
 
 const HAS_PROC = existsSync('/proc/self/stat');
+const KERNEL_THREAD = 0x20_0000;
 
 /** Live processes only: a zombie has ended. */
 export function listProcesses(): ProcessInfo[] {
@@ -55,8 +56,8 @@ function fromProc(pid: number): ProcessInfo | undefined {
   const stat = readProc(pid, 'stat');
   // The program's name comes in brackets and may itself hold brackets and spaces.
   const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-  const [state, parent, , session] = fields;
-  if (stat === '' || state === 'Z' || state === 'X') return undefined;
+  const [state, parent, , session, , , flags] = fields;
+  if (stat === '' || state === 'Z' || state === 'X' || Number(flags) & KERNEL_THREAD) return undefined;
   const tag = new RegExp(`(?:^|\0)${TAG_VARIABLE}=([^\0]*)`).exec(readProc(pid, 'environ'))?.[1];
   return { pid, parent: Number(parent), session: Number(session), started: fields[19] ?? '', tag };
 }
