@@ -21,10 +21,11 @@ export interface ChangePlan {
 }
 
 /** The Monitor's word on a step. A snapshot holds the rules and the figures that it went by. */
-export type Reading =
-  | { kind: 'good'; message: string; snapshot: Json }
-  | { kind: 'hold'; message: string; snapshot: Json }
-  | { kind: 'breach'; message: string; snapshot: Json };
+export interface StepReading {
+  kind: 'good' | 'hold' | 'breach';
+  message: string;
+  snapshot: Json;
+}
 
 /** Signed with the ledger's key when a change ends. */
 export interface ChangeRecord {

@@ -1,7 +1,7 @@
 /** A policy on trial: which tasks get it, and whether they fare worse for it. */
 import { admissionFault } from './admission.js';
 import { unitHash } from './backoff.js';
-import type { Reading } from './change.js';
+import type { StepReading } from './change.js';
 import { type Plan, planFor } from './plan.js';
 import type { ChangeRules } from './schemas/governance.js';
 import type { InForce } from './schemas/policy.js';
@@ -44,7 +44,12 @@ export function ratesOf(signs: readonly Sign[], versions: readonly number[], lat
 }
 
 /** A rate is taken over `minTasks` at least, so a breach can show early, but never from one or two tasks. */
-export function judgeTrial(now: Rates, before: Rates, rules: ChangeRules['trial'], hasWatchedEnough: boolean): Reading {
+export function judgeTrial(
+  now: Rates,
+  before: Rates,
+  rules: ChangeRules['trial'],
+  hasWatchedEnough: boolean,
+): StepReading {
   const snapshot = { rules, before, now };
   const compare = (key: 'failed' | 'retried'): string =>
     `${now[key]} of ${now.tasks} tasks ${key}, against ${before[key]} of ${before.tasks} before`;

@@ -1,7 +1,7 @@
 /** The roles in a change of the fleet's policy. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { getClient } from '@temporalio/activity';
-import type { Reading } from '../../core/change.js';
+import type { StepReading } from '../../core/change.js';
 import { sha256 } from '../../core/digest.js';
 import { DAY, isoTime, toMs } from '../../core/duration.js';
 import type { Problem } from '../../core/errors.js';
@@ -60,7 +60,7 @@ export interface PolicyTarget {
     sinceMs: number;
     untilMs: number;
     known: string;
-  }): Promise<Reading>;
+  }): Promise<StepReading>;
 }
 
 const REPLAYED = { ms: 7 * DAY, tasks: 1000 };

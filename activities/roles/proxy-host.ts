@@ -1,6 +1,6 @@
 /** The roles that run where a proxy is. The Implementer here is the only writer to it. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Reading } from '../../core/change.js';
+import type { StepReading } from '../../core/change.js';
 import { sha256 } from '../../core/digest.js';
 import { type Duration, toMs } from '../../core/duration.js';
 import { messageOf, type Problem } from '../../core/errors.js';
@@ -8,7 +8,7 @@ import type { CheckResult } from '../../core/evidence.js';
 import { mapValues } from '../../core/json.js';
 import type { VaultSettings } from '../../core/schemas/protection.js';
 import type { HostSettings, Limits } from '../../core/schemas/traffic.js';
-import { type Evidence, judgeStep, NO_EVIDENCE, type Sample, withSample } from '../../core/traffic/evidence.js';
+import { type StepEvidence, judgeStep, NO_EVIDENCE, type Sample, withSample } from '../../core/traffic/evidence.js';
 import type { Inspection } from '../../core/traffic/status.js';
 import { type Backends, only, type TrafficState } from '../../core/traffic/weights.js';
 import { type Bookmark, createSampler } from '../adapters/metrics/index.js';
@@ -21,7 +21,7 @@ import { Semaphore } from '../adapters/semaphore.js';
 import { heartbeating, isSuperseded } from '../heartbeat.js';
 
 /** What a host has gathered of one step so far. */
-export type Notes = { evidence: Evidence; bookmark: Bookmark | null };
+export type Notes = { evidence: StepEvidence; bookmark: Bookmark | null };
 
 export interface Observation {
   state: TrafficState;
@@ -47,7 +47,7 @@ export interface ProxyHost {
   /** Writes only over a file with one of the hashes in `over`, and only bytes with the hash that was approved. */
   applyState(request: { state: TrafficState; hash: string | null; over: string[] | null }): Promise<Problem | Notes>;
   markStable(generation: string): Promise<void>;
-  observe(observation: Observation): Promise<{ reading: Reading; notes: Notes }>;
+  observe(observation: Observation): Promise<{ reading: StepReading; notes: Notes }>;
   /** Those of the backends that do not answer. */
   probeBackends(request: { backends: Backends; health?: string }): Promise<string[]>;
   /** One round of the Monitor between changes. `probe` names the backends that are out. Hosts with one `source` see the same requests. */
@@ -100,7 +100,7 @@ export function createProxyHost(
   }
 
   /** Evidence counts only while the step is what the proxy runs. */
-  async function unlessReplaced(reading: Reading, state: TrafficState): Promise<Reading> {
+  async function unlessReplaced(reading: StepReading, state: TrafficState): Promise<StepReading> {
     if (stateIn(await file.read())?.generation !== state.generation)
       return { ...reading, kind: 'breach', message: `${path} has been changed from outside.` };
     const difference = reading.kind === 'good' && (await file.proxy.differsFrom(state));

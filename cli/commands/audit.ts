@@ -1,10 +1,10 @@
-import { durationFault, isoTime, toMs } from '../../core/duration.js';
+import { isoTime, toMs } from '../../core/duration.js';
 import { InputError } from '../../core/errors.js';
 import { tryParseJson } from '../../core/json.js';
 import { subjectOf } from '../../core/names.js';
 import { PUBLIC_KEY } from '../../core/signature.js';
 import { plural, printable } from '../../core/text.js';
-import { answer, configOf, examples, positiveNumber, type Program, withOwnLedger } from '../context.js';
+import { answer, configOf, duration, examples, positiveNumber, type Program, withOwnLedger } from '../context.js';
 import { EXIT, say } from '../output.js';
 
 export function audit(program: Program): void {
@@ -14,13 +14,11 @@ export function audit(program: Program): void {
     .command('show')
     .description('show the latest entries, the oldest of them first')
     .argument('[id]', 'a task or a change; or orchestrator, policy or tokens')
-    .option('--since <duration>', 'only entries of that last while, as in 12h')
+    .option('--since <duration>', 'only entries of that last while, as in 12h', duration('--since'))
     .option('--event <name>', 'only entries of this kind, such as approve or refused')
     .option('--limit <count>', 'how many (default: 200)', positiveNumber('--limit'))
     .addHelpText('after', examples('audit show fix-login', 'audit show --event refused --since 1d'))
     .action(async (id, { since, event, limit = 200 }) => {
-      const fault = since === undefined ? undefined : durationFault(since);
-      if (fault) throw new InputError('invalid_duration', `--since: ${fault}.`);
       const [{ latestEntries }, { table }] = await Promise.all([
         import('../../ledger/entries.js'),
         import('../render/table.js'),

@@ -1,7 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { durationFault, toMs } from '../../core/duration.js';
+import { toMs } from '../../core/duration.js';
 import { InputError } from '../../core/errors.js';
-import { answer, collect, DECIDER, examples, positiveNumber, type Program, selectTasks, withYard } from '../context.js';
+import {
+  answer,
+  collect,
+  DECIDER,
+  duration,
+  examples,
+  positiveNumber,
+  type Program,
+  selectTasks,
+  withYard,
+} from '../context.js';
 import { forEachTask } from '../each.js';
 import { describeDecided } from '../render/decided.js';
 
@@ -15,12 +25,12 @@ export function retry(program: Program): void {
     .argument('[ids...]')
     .option('--status <state>', 'every task that is escalated, or every one that is dead-lettered')
     .option('--label <label>', 'every such task with this label; can be repeated', collect)
-    .option('--every <duration>', 'the pause between two tasks', '200ms')
+    .option('--every <duration>', 'the pause between two tasks', duration('--every'), '200ms')
     .option('--note <text>', 'what the agent should do differently')
     .option('--agent <name>', 'use this agent')
     .option('--budget-usd <amount>', "raise the task's cap in dollars", positiveNumber('--budget-usd'))
     .option('--budget-tokens <count>', 'raise its cap in tokens', positiveNumber('--budget-tokens'))
-    .option('--budget-time <duration>', 'raise its cap on agent time')
+    .option('--budget-time <duration>', 'raise its cap on agent time', duration('--budget-time'))
     .option('--digest <digest>', 'only if this gate is still the open one')
     .option(...DECIDER)
     .addHelpText(
@@ -32,8 +42,6 @@ export function retry(program: Program): void {
       ),
     )
     .action(async (ids, { status, label, every, budgetUsd, budgetTokens, budgetTime, ...options }) => {
-      const fault = durationFault(every) ?? (budgetTime === undefined ? undefined : durationFault(budgetTime));
-      if (fault) throw new InputError('invalid_duration', `${fault}.`);
       const retriable = (state: string): boolean => state === 'escalated' || state === 'dead-lettered';
       if (status !== undefined && !retriable(status))
         throw new InputError('usage', '--status: must be escalated or dead-lettered.');

@@ -1,10 +1,9 @@
 import type { Policy, Submitted, Task } from '../../client/index.js';
-import { durationFault } from '../../core/duration.js';
 import { InputError } from '../../core/errors.js';
 import { outsideIds } from '../../core/lineage.js';
 import { diffPolicies } from '../../core/policy-diff.js';
 import { listSome, plural, printable } from '../../core/text.js';
-import { answer, configOf, examples, type Program, withYard } from '../context.js';
+import { answer, configOf, duration, examples, type Program, withYard } from '../context.js';
 import { say } from '../output.js';
 import { addTaskOptions, draftsOf } from '../task-options.js';
 
@@ -17,7 +16,7 @@ export function submit(program: Program): void {
     )
     .argument('[prompt]', 'what the agent should do')
     .option('--wait', 'wait until each task is final or needs a person')
-    .option('--timeout <duration>', 'with --wait: give up after this long')
+    .option('--timeout <duration>', 'with --wait: give up after this long', duration('--timeout'))
     .option('--dry-run', 'check the tasks against the configuration and print them, and submit nothing')
     .addHelpText(
       'after',
@@ -31,8 +30,7 @@ export function submit(program: Program): void {
     );
   addTaskOptions(command);
   command.action(async (prompt, { wait, timeout, dryRun }) => {
-    const fault = timeout === undefined ? undefined : wait ? durationFault(timeout) : 'it needs --wait';
-    if (fault) throw new InputError('usage', `--timeout: ${fault}.`);
+    if (timeout !== undefined && !wait) throw new InputError('usage', '--timeout: it needs --wait.');
     const drafts = await draftsOf(command, prompt);
     const [{ checkDrafts }, { markImport }] = await Promise.all([
       import('../../client/drafts.js'),

@@ -1,6 +1,6 @@
 import { NotFoundError } from '../../core/errors.js';
 import { parseStatus } from '../../core/status.js';
-import { collect, examples, type Program, selectTasks, withYard } from '../context.js';
+import { collect, duration, examples, type Program, selectTasks, withYard } from '../context.js';
 
 export function wait(program: Program): void {
   program
@@ -12,7 +12,7 @@ export function wait(program: Program): void {
     .argument('[ids...]')
     .option('--label <label>', 'wait for the tasks with this label; can be repeated', collect)
     .option('--until <state>', 'wait for this state instead', parseStatus)
-    .option('--timeout <duration>', 'give up after this long')
+    .option('--timeout <duration>', 'give up after this long', duration('--timeout'))
     .addHelpText(
       'after',
       examples('wait fix-login', 'wait fix-login --until succeeded --timeout 10m', 'wait --label sprint-12'),

@@ -15,7 +15,7 @@ export interface Row {
   cells?: [name: string, value: unknown][];
 }
 
-interface Reading {
+interface Origin {
   source: string;
   mapping: Mapping;
   isTable: boolean;
@@ -45,7 +45,7 @@ const FLAG_OF: Record<string, boolean> = {
 const WORK_FIELDS = new Set(['prompt', 'type', 'payload', DESCRIPTION]);
 const KEYWORD_FIELDS = new Set(['priority', 'approval', 'onDeadlineMiss']);
 
-export function draftsOfRecords(given: readonly Row[], { source, mapping, isTable, note }: Reading): Draft[] {
+export function draftsOfRecords(given: readonly Row[], { source, mapping, isTable, note }: Origin): Draft[] {
   const isGitHub = given.every(({ value }) => isRecord(value) && Number.isInteger(value.number) && 'title' in value);
   const rows = given.map(({ value, cells, ...origin }) => {
     return {

@@ -1,5 +1,5 @@
 /** What the backends have been seen to do, and the Monitor's judgement of it. */
-import type { Reading } from '../change.js';
+import type { StepReading } from '../change.js';
 import { toMs } from '../duration.js';
 import { entryOf, mapValues } from '../json.js';
 import type { Limits } from '../schemas/traffic.js';
@@ -111,19 +111,19 @@ export function faultOf(name: string, window: Window, state: TrafficState, limit
 }
 
 /** All since a step, and the latest part of it, in which a backend that turns bad after hours is not drowned out. */
-export type Evidence = { all: Window; recent: Window; /** Why the last look found nothing. */ gap: string | null };
+export type StepEvidence = { all: Window; recent: Window; /** Why the last look found nothing. */ gap: string | null };
 
-export const NO_EVIDENCE: Evidence = { all: EMPTY, recent: EMPTY, gap: null };
+export const NO_EVIDENCE: StepEvidence = { all: EMPTY, recent: EMPTY, gap: null };
 const RECENT = 10;
 
 /** One look at a source: what has happened since the last or, with `isTotal`, since the first. */
 export type Sample = { window: Window; isTotal?: boolean; gap?: string };
 
 export function withSample(
-  { all, recent }: Evidence,
+  { all, recent }: StepEvidence,
   { window, isTotal, gap }: Sample,
   { minRequests }: Limits,
-): Evidence {
+): StepEvidence {
   if (isTotal) return { all: window, recent: EMPTY, gap: gap ?? null };
   const seen = Object.values(recent.backends)
     .map(({ requests }) => requests)
@@ -134,12 +134,12 @@ export function withSample(
 
 /** Only backends that gain are judged: a change that takes traffic off a failing one must not be undone for that. */
 export function judgeStep(
-  { all, recent, gap }: Evidence,
+  { all, recent, gap }: StepEvidence,
   state: TrafficState,
   gainers: readonly string[],
   limits: Limits,
   watch: { length: string; isOver: boolean },
-): Reading {
+): StepReading {
   const snapshot = {
     limits,
     generation: state.generation,
@@ -155,7 +155,7 @@ export function judgeStep(
   );
   if (faults.length > 0) return { kind: 'breach', message: faults.join(' '), snapshot };
 
-  const hold = (message: string): Reading => ({ kind: 'hold', message, snapshot });
+  const hold = (message: string): StepReading => ({ kind: 'hold', message, snapshot });
   if (!watch.isOver) return hold(`its ${watch.length} of watching to pass`);
   if (gap !== null && judged.length > 0) return hold(`evidence, as ${gap}`);
   const short = judged.filter((name) => (entryOf(all.backends, name)?.requests ?? 0) < limits.minRequests);

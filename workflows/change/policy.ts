@@ -1,5 +1,5 @@
 import type { PolicyPlan } from '../../activities/roles/policy-target.js';
-import type { ChangeDetails, ChangePlan, Reading } from '../../core/change.js';
+import type { ChangeDetails, ChangePlan, StepReading } from '../../core/change.js';
 import { toMs } from '../../core/duration.js';
 import type { Problem } from '../../core/errors.js';
 import type { CheckResult, Finding } from '../../core/evidence.js';
@@ -83,7 +83,7 @@ export class PolicyChange implements Target {
     return undefined;
   }
 
-  async watch(_step: number, known: string): Promise<Reading | undefined> {
+  async watch(_step: number, known: string): Promise<StepReading | undefined> {
     if (!this.isWatched) return undefined;
     const { version, sinceMs, trial: rules } = this;
     const untilMs = sinceMs + toMs(rules.watch) + toMs(rules.deadline);

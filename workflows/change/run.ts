@@ -1,5 +1,5 @@
 import { CancellationScope } from '@temporalio/workflow';
-import type { ChangeDetails, ChangeRecord, Reading } from '../../core/change.js';
+import type { ChangeDetails, ChangeRecord, StepReading } from '../../core/change.js';
 import { type Decision, gateExpired, rejectedBy, type Risk } from '../../core/decision.js';
 import type { Problem } from '../../core/errors.js';
 import type { Alert } from '../../core/pool/alerts.js';
@@ -38,7 +38,7 @@ export class ChangeRun {
     });
   }
 
-  breach({ message, snapshot }: Reading): Ending {
+  breach({ message, snapshot }: StepReading): Ending {
     this.details.snapshot = snapshot;
     this.dossier.trail.note({ role: 'monitor', event: 'breach', message, data: { snapshot } });
     return { status: 'rolled-back', problem: { code: 'breach', message } };
@@ -48,7 +48,7 @@ export class ChangeRun {
   async askForApproval(question: { digest: string; reason: string; risk: Risk }): Promise<Ending | undefined> {
     const { dossier, target } = this;
     const guarding = new CancellationScope();
-    let breach: Reading | undefined;
+    let breach: StepReading | undefined;
     const guard = async (): Promise<void> => void (breach = await target.guard?.());
     guarding.run(guard).catch(() => undefined);
 

@@ -1,6 +1,6 @@
 import { CancellationScope, condition } from '@temporalio/workflow';
 import type { Notes, Observation } from '../../activities/roles/proxy-host.js';
-import type { ChangeDetails, ChangePlan, Reading } from '../../core/change.js';
+import type { ChangeDetails, ChangePlan, StepReading } from '../../core/change.js';
 import { type Duration, formatMs, SECOND, toMs } from '../../core/duration.js';
 import type { Problem } from '../../core/errors.js';
 import type { CheckResult, Finding } from '../../core/evidence.js';
@@ -71,7 +71,7 @@ export class TrafficChange implements Target {
     });
   }
 
-  async watch(_step: number, known: string): Promise<Reading> {
+  async watch(_step: number, known: string): Promise<StepReading> {
     const { rollback } = this.proposal;
     const watch = rollback ? '0s' : (this.proposal.watch ?? this.rules.watch);
     const untilMs = this.current.atMs + (rollback ? this.recoveryMs : toMs(watch) + toMs(this.rules.deadline));
@@ -95,7 +95,7 @@ export class TrafficChange implements Target {
     };
   }
 
-  async guard(): Promise<Reading> {
+  async guard(): Promise<StepReading> {
     for (;;) {
       const reading = await this.observe({ gainers: this.planned.gainers, watch: '0s' });
       if (reading.kind === 'breach') return reading;
@@ -176,9 +176,9 @@ export class TrafficChange implements Target {
   /** Each host judges its own traffic. A step is good when all say so, and a breach on one is not kept waiting. */
   private async observe(
     wish: Pick<Observation, 'gainers' | 'known' | 'forMs'> & { watch: Duration },
-  ): Promise<Reading> {
+  ): Promise<StepReading> {
     const { hosts, rules } = this;
-    const readings = new Map<string, Reading>();
+    const readings = new Map<string, StepReading>();
     const looking = new CancellationScope();
     const look = async (name: string): Promise<void> => {
       const label = hosts.label(name);
@@ -205,7 +205,7 @@ export class TrafficChange implements Target {
           : { kind: 'hold', message: `evidence. ${problem.message}`, snapshot: null },
       );
     };
-    const firstOf = (kind: Reading['kind']): Reading | undefined =>
+    const firstOf = (kind: StepReading['kind']): StepReading | undefined =>
       [...readings.values()].find((reading) => reading.kind === kind);
     looking.run(() => Promise.all(hosts.names.map(look))).catch(() => undefined);
     // A host that has answered is not being watched, so it does not wait long for the others.
