@@ -17,6 +17,7 @@ import { QUERY, SIGNAL, UPDATE } from '../../core/protocol.js';
 import { SCOPES } from '../../core/scopes.js';
 import { startConsole } from '../support/console.js';
 import { idlePool, type TestPool } from '../support/pool.js';
+import { approve, site } from '../support/traffic.js';
 
 const FILE = new URL('../fixtures/surface.txt', import.meta.url);
 const read = (path: string) => readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8');
@@ -76,6 +77,29 @@ function fieldsOf(value: unknown, path = ''): string[] {
   return Object.entries(value).flatMap(([key, inner]) => [`${path}.${key}`, ...fieldsOf(inner, `${path}.${key}`)]);
 }
 
+/** Runs commands, and keeps the fields of their answers. */
+function recorder(pool: TestPool) {
+  const fields: string[] = [];
+  const ask = async (name: string, ...args: string[]) => {
+    const answer = (await pool.cli(...name.split(' '), ...args, '--json')).json();
+    expect(Boolean(answer.error), `${name}: ${JSON.stringify(answer)}`).toBe(args[0] === 'unknown');
+    fields.push(...under(`json ${name}`, fieldsOf(answer)));
+    return answer;
+  };
+  return { ask, fields };
+}
+
+async function trafficFields() {
+  const { pool } = await site('nginx');
+  const { ask, fields } = recorder(pool);
+  await expect.poll(async () => (await pool.yard.traffic.status('shop')).backends[0]?.measured).toBeTruthy();
+  await ask('traffic status', 'shop');
+  const { id } = await ask('traffic propose', 'shop', '--weights', 'blue=50,green=50');
+  await (await approve(pool.yard.task(id))).result();
+  await ask('traffic rollback', 'shop');
+  return fields;
+}
+
 async function jsonFields(pool: TestPool) {
   const task = {
     id: 'a',
@@ -84,13 +108,7 @@ async function jsonFields(pool: TestPool) {
     payload: { steps: [{ exit: 1, print: 'No.' }, { write: { a: 'a' } }] },
   };
   writeFileSync(join(pool.dir, 'a.json'), JSON.stringify(task));
-  const fields: string[] = [];
-  const ask = async (name: string, ...args: string[]) => {
-    const answer = (await pool.cli(...name.split(' '), ...args, '--json')).json();
-    expect(Boolean(answer.error), `${name}: ${JSON.stringify(answer)}`).toBe(args[0] === 'unknown');
-    fields.push(...under(`json ${name}`, fieldsOf(answer)));
-    return answer;
-  };
+  const { ask, fields } = recorder(pool);
   await ask('submit', '--file', 'a.json', '--dry-run');
   await ask('submit', '--file', 'a.json');
   const { digest } = (await ask('wait', 'a')).tasks[0].gate;
@@ -121,7 +139,9 @@ async function jsonFields(pool: TestPool) {
   await ask('schedule add', 'nightly', 'Tidy up', '--every', '1000d');
   await ask('schedule list');
   await ask('schedule remove', 'nightly');
-  await ask('audit verify');
+  for (const name of ['audit verify', 'audit show', 'keys list', 'init']) await ask(name);
+  await ask('tokens revoke', (await ask('tokens new')).id);
+  await ask('backup', 'yard.tar.gz');
   const ready = await pool.start('worker', '--control', '--json');
   fields.push(...under('json up', fieldsOf(JSON.parse(ready.output.stdout))));
   return [...fields, ...under('agent request', Object.keys(pool.records('start')[0]!.request))];
@@ -129,7 +149,7 @@ async function jsonFields(pool: TestPool) {
 
 it('has lost nothing of the public surface, and has all of it on record', async () => {
   const pool = await idlePool();
-  const site = await startConsole(pool, { repos: { shop: {} } });
+  const web = await startConsole(pool, { repos: { shop: {} } });
   const { yard } = pool;
   const config = JSON.parse(read('dist/yardmaster.schema.json'));
   const surface = new Set([
@@ -146,12 +166,13 @@ it('has lost nothing of the public surface, and has all of it on record', async 
     ...under('config', keysOf(config, config)),
     ...routes(),
     ...(await jsonFields(pool)),
+    ...(await trafficFields()),
     ...under(
       'exit',
       Object.entries(EXIT).map((entry) => entry.join(' ')),
     ),
     ...under('scope', Object.keys(SCOPES)),
-    ...under('metric', (await site.call('/metrics', await site.token('metrics'))).text.match(/(?<=# TYPE )\w+/g)!),
+    ...under('metric', (await web.call('/metrics', await web.token('metrics'))).text.match(/(?<=# TYPE )\w+/g)!),
     ...under('workflow', Object.keys(await import('../../workflows/index.js'))),
     ...under('signal', [SIGNAL.submit, SIGNAL.order, SIGNAL.reschedule, ...DECISION_KINDS]),
     ...under('update', Object.values(UPDATE)),
