@@ -1,7 +1,7 @@
 // Many tasks fall due at one instant, on an embedded server with Temporal's stock limits.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PRIORITIES } from '../dist/core/ticket.js';
-import { median, megabytesOf, ratio, seconds } from './measure.mjs';
+import { megabytesOf, ratio, seconds } from './measure.mjs';
 import { withSink } from './pool.mjs';
 
 const SLOTS = 20;
@@ -63,11 +63,13 @@ function fallDue(size, msPerTask) {
 }
 
 export async function burst() {
-  const before = await fallDue(500, 60);
-  const many = await fallDue(12_000, before.msPerTask * 1.1);
-  const small = [before, await fallDue(500, 60), await fallDue(500, 60)];
+  // A machine's speed drifts in half an hour, so the baseline runs as often before as after.
+  const before = [await fallDue(500, 50), await fallDue(500, 50)];
+  const many = await fallDue(12_000, 1.35 * Math.max(...before.map(({ msPerTask }) => msPerTask)));
+  const small = [...before, await fallDue(500, 50), await fallDue(500, 50)];
   console.error(JSON.stringify({ small, many }));
-  const few = small.find(({ perSecond }) => perSecond === median(small.map((run) => run.perSecond)));
+  const [, lower, upper] = small.toSorted((a, b) => a.perSecond - b.perSecond);
+  const few = { ...upper, perSecond: (lower.perSecond + upper.perSecond) / 2 };
   const counts = ({ succeeded, twice, early, outOfOrder }) =>
     `${succeeded} succeeded, ${twice} twice, ${early} early, ${outOfOrder} out of order`;
   const [rate, baseline] = [many.perSecond.toFixed(1), `${few.perSecond.toFixed(1)}, with 500`];

@@ -12,7 +12,7 @@ export function scale() {
     const rateOf = async (...yards) => {
       const run = (count) => Promise.all(yards.map((yard) => runTasks(yard, pool, ticks(count / yards.length))));
       // A worker that has just started is slow for its first jobs.
-      await run(40);
+      await run(100);
       return JOBS / (await secondsOf(() => run(JOBS)));
     };
     const config = join(pool.dir, 'second.yaml');
