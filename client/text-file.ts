@@ -1,4 +1,5 @@
-import iconv from 'iconv-lite';
+import { createRequire } from 'node:module';
+import type Iconv from 'iconv-lite';
 import { InputError } from '../core/errors.js';
 
 /** A file's text, with plain line ends, and without the code fence that a chat leaves around it. Lines keep their numbers. */
@@ -43,6 +44,8 @@ function decodeText(bytes: Uint8Array, source: string, note: (message: string) =
       throw new InputError('bad_encoding', `${where}: this is not UTF-8 text. Save the file as UTF-8.`);
     }
     note(`${where}: this is not UTF-8, so the file is read as Windows-1252. If letters look wrong, save it as UTF-8.`);
+    // Loaded on first use, as every command reads the configuration.
+    const iconv: typeof Iconv = createRequire(import.meta.url)('iconv-lite');
     return iconv.decode(Buffer.from(bytes), 'windows-1252');
   }
 }

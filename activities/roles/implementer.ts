@@ -96,8 +96,9 @@ export function createImplementer(machine: Machine, settings: AgentSettings, pos
     // Whoever stopped it decides about the slot. After a reset, the lease may not even be this run's any more.
     if (context.cancellationSignal.aborted) return stint;
     if (!holdsSlot(attempt, grant, plan, startByMs - Date.now())) {
+      // Until Temporal has this answer, the attempt is under way, and is lost if the worker is.
       const giveBack = (): Promise<boolean> => release(postbox, grant, progress.attempts);
-      return { ...stint, released: await journalled(machine, giveBack, () => progress) };
+      return { ...stint, released: await journalled(machine, giveBack, underWay) };
     }
     context.heartbeat(progress);
     await tellTask(attempt);

@@ -1,11 +1,52 @@
 import { join } from 'node:path';
 import Database from 'libsql';
 import { describe, expect, it } from 'vitest';
-import { isAlive, outcomesOf, peakLoad, runningPool } from '../support/pool.js';
+import { idlePool, isAlive, outcomesOf, peakLoad, runningPool } from '../support/pool.js';
 
 const monitor = { interval: '300ms' };
 
+/** A holder at work and a task queued behind it, with the control worker in a process of its own. */
+async function handover() {
+  const pool = await idlePool({ monitor: { interval: '1h' } });
+  const [control] = await Promise.all([pool.start('worker', '--control'), pool.start('worker', '--agent', 'alpha')]);
+  const holder = await pool.submit({}, { hold: 'go' });
+  await pool.held(holder);
+  const next = await pool.submit({});
+  await expect.poll(async () => (await pool.yard.fleet()).queued).toBe(1);
+  const releases = async () => {
+    const { events } = await pool.orchestrator.fetchHistory();
+    return events!
+      .map((event) => String(event.workflowExecutionSignaledEventAttributes?.input?.payloads?.[0]?.data))
+      .filter((post) => post.includes(`"release","message":{"task":"${holder.id}"`)).length;
+  };
+  const outcomes = async () => (await pool.yard.wait([holder.id, next.id])).map(outcomesOf);
+  return { pool, control, holder, releases, outcomes };
+}
+
 describe('a task that holds a lease', () => {
+  it("has its slot released by the agent's worker, before it hears of the end itself, and only once", async () => {
+    const { pool, control, releases, outcomes } = await handover();
+    await control.stop();
+    pool.letGo('go');
+    await expect.poll(releases).toBe(1);
+
+    await pool.start('worker', '--control');
+    expect(await outcomes()).toEqual([['succeeded'], ['succeeded']]);
+    expect(await releases()).toBe(1);
+  });
+
+  it('releases its slot itself if the worker could not', async () => {
+    const { pool, control, holder, releases, outcomes } = await handover();
+    await control.stop();
+    await pool.orchestrator.terminate();
+    pool.letGo('go');
+    await expect.poll(async () => (await pool.workflow(holder.id).describe()).raw.pendingActivities).toEqual([]);
+
+    await pool.start('worker', '--control');
+    expect(await outcomes()).toEqual([['succeeded'], ['succeeded']]);
+    await expect.poll(releases).toBe(1);
+  });
+
   it('gives its slot back once when it is terminated', async () => {
     const pool = await runningPool({ monitor });
     const holder = await pool.submit({}, { hold: 'never' });

@@ -36,7 +36,7 @@ export function listen(onEvent: (event: PoolEvent) => void, outbox: Outbox, trai
     for (const letter of Array.isArray(letters) ? letters : [null]) {
       const read = readers.get(field(letter, 'signal'));
       if (read) read(field(letter, 'message'));
-      else trail.refuse(SIGNAL.post, { code: 'malformed_message', message: 'Only a control worker sends this.' });
+      else trail.refuse(SIGNAL.post, { code: 'malformed_message', message: 'Only a worker sends this.' });
     }
   };
 

@@ -49,7 +49,7 @@ export interface AgentRequest {
 }
 
 export interface RunContext {
-  /** The worktree, or for a job an empty folder. */
+  /** The worktree, or for a job an empty folder. Neither folder is made for a kind that `takesCode` rules out. */
   cwd: string;
   /** A folder for this attempt alone, outside `cwd`. */
   scratch: string;

@@ -37,7 +37,8 @@ function sourceOf(name: string, { proxy, metrics }: HostSettings, secrets: () =>
       const process = /^Pid: (\d+)/m.exec(await ask(proxy.socket, 'show info'))?.[1] ?? '';
       return { process, backends: mapValues(await serversOf(proxy.socket, name), haproxyCounts) };
     }
-    const hosts = proxy.kind === 'envoy' ? await hostsOf(proxy.admin, name) : {};
+    if (proxy.kind !== 'envoy') throw new Error(`${proxy.kind} keeps no counts of its own.`);
+    const hosts = await hostsOf(proxy.admin, name);
     const counts = Object.entries(backends).flatMap(([backend, { address }]) => {
       const { rq_success: good = 0, rq_error: errors = 0 } = entryOf(hosts, address)?.stats ?? {};
       return entryOf(hosts, address) ? [[backend, { requests: good + errors, errors }] as const] : [];
