@@ -76,7 +76,7 @@ export function createProxyHost(
 ): ProxyHost {
   const file = new OwnedFile(name, settings.proxy);
   const { kind, file: path } = settings.proxy;
-  const sample = createSampler(name, settings, () => new Secrets(vault));
+  const sampler = createSampler(name, settings, () => new Secrets(vault));
   const writer = new Semaphore(1);
 
   async function inspect(): Promise<Inspection> {
@@ -146,8 +146,8 @@ export function createProxyHost(
               message: "The host's settings have changed, so its file would not be the one that was approved.",
             };
           if (await isSuperseded()) signal.throwIfAborted();
-          // nginx tries a dead backend once, while the reload is still being confirmed. Its lines name their generation.
-          const early = settings.metrics.kind === 'access-log' ? await sample(state, null) : undefined;
+          // nginx tries a dead backend once, while the reload is still being confirmed.
+          const early = sampler.knowsSteps ? await sampler.look(state, null) : undefined;
           try {
             if (text !== '' && !stateIn(text)) await file.write(text, '.edited');
             await file.apply(state);
@@ -156,7 +156,7 @@ export function createProxyHost(
             const isThere = text === file.render(state) && !(await file.proxy.differsFrom(state));
             if (!isThere) return { code: 'proxy_failed', message: messageOf(error) };
           }
-          const { bookmark } = early ?? (await sample(state, null));
+          const { bookmark } = early ?? (await sampler.look(state, null));
           return { evidence: NO_EVIDENCE, bookmark: { ...bookmark, sinceMs: Date.now() } };
         }),
       ),
@@ -170,7 +170,7 @@ export function createProxyHost(
       heartbeating(async (signal) => {
         let { evidence, bookmark } = notes ?? { evidence: NO_EVIDENCE, bookmark: null };
         for (const untilMs = Date.now() + forMs; ; signal.throwIfAborted()) {
-          const look = await sample(state, bookmark);
+          const look = await sampler.look(state, bookmark);
           bookmark = look.bookmark;
           evidence = withSample(evidence, look.sample, limits);
           const judged = judgeStep(evidence, look.sample.isTotal ? state : partOf(state, hosts), gainers, limits, {
@@ -192,7 +192,7 @@ export function createProxyHost(
         const { state } = inspection;
         if (!state) return { ...inspection, sample: null, bookmark: null, down: [] };
         // A source of totals is asked about the last minute.
-        const look = await sample(
+        const look = await sampler.look(
           state,
           before && { ...before, sinceMs: Math.max(before.sinceMs, Date.now() - 60_000) },
         );

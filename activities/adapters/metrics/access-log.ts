@@ -16,6 +16,7 @@ const MAX_BEHIND_BYTES = 32 * 2 ** 20;
 
 export function accessLog(file: string): Source<Cursor> {
   return {
+    knowsSteps: true,
     async read(state, before) {
       const { ino, size } = await stat(file);
       if (!before) return { cursor: [[ino, size]], backends: {} };

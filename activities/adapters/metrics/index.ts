@@ -47,25 +47,27 @@ function sourceOf(name: string, { proxy, metrics }: HostSettings, secrets: () =>
   });
 }
 
-export type Sampler = (
-  state: TrafficState,
-  bookmark: Bookmark | null,
-) => Promise<{ sample: Sample; bookmark: Bookmark }>;
+export interface Sampler extends Pick<Source, 'knowsSteps'> {
+  /** It never throws: a source that cannot be read is a gap in the evidence. */
+  look(state: TrafficState, bookmark: Bookmark | null): Promise<{ sample: Sample; bookmark: Bookmark }>;
+}
 
-/** It never throws: a source that cannot be read is a gap in the evidence. */
 export function createSampler(name: string, settings: HostSettings, secrets: () => Secrets): Sampler {
   const source: Source = sourceOf(name, settings, secrets);
-  return async (state, before) => {
-    const atMs = Date.now();
-    const { cursor = null, sinceMs = atMs, atMs: lastMs = atMs } = before ?? {};
-    const total = Math.min((atMs - sinceMs) / 1000, MAX_TOTAL_SECONDS);
-    try {
-      const { backends, cursor: next, ...rest } = await source.read(state, cursor, total);
-      const window = { seconds: rest.isTotal ? total : (atMs - lastMs) / 1000, backends };
-      return { sample: { ...rest, window }, bookmark: { cursor: next, atMs, sinceMs } };
-    } catch (error) {
-      const gap = `the metrics cannot be read: ${messageOf(error)}`;
-      return { sample: { window: { seconds: 0, backends: {} }, gap }, bookmark: { cursor, atMs: lastMs, sinceMs } };
-    }
+  return {
+    knowsSteps: source.knowsSteps,
+    async look(state, before) {
+      const atMs = Date.now();
+      const { cursor = null, sinceMs = atMs, atMs: lastMs = atMs } = before ?? {};
+      const total = Math.min((atMs - sinceMs) / 1000, MAX_TOTAL_SECONDS);
+      try {
+        const { backends, cursor: next, ...rest } = await source.read(state, cursor, total);
+        const window = { seconds: rest.isTotal ? total : (atMs - lastMs) / 1000, backends };
+        return { sample: { ...rest, window }, bookmark: { cursor: next, atMs, sinceMs } };
+      } catch (error) {
+        const gap = `the metrics cannot be read: ${messageOf(error)}`;
+        return { sample: { window: { seconds: 0, backends: {} }, gap }, bookmark: { cursor, atMs: lastMs, sinceMs } };
+      }
+    },
   };
 }

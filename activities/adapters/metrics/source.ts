@@ -4,6 +4,8 @@ import type { TrafficState } from '../../../core/traffic/weights.js';
 
 /** A source keeps nothing. Its place is in the cursor, which a workflow carries from one look to the next. */
 export interface Source<Cursor = Json> {
+  /** It tells the requests of one step from those of the last, so its place may be found before the step is taken. */
+  knowsSteps?: true;
   /** With no cursor it only finds its place. It throws if it cannot be read. */
   read(
     state: TrafficState,
