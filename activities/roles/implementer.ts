@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
 import {
@@ -33,6 +34,8 @@ export interface Implementer {
   greet(): Promise<string>;
   readLog(request: LogRequest): Promise<Chunk | null>;
 }
+
+const RELEASE_PATIENCE_MS = 1000;
 
 export function createImplementer(machine: Machine, settings: AgentSettings, postbox: Postbox): Implementer {
   // A lease can be taken back a moment before its process hears of it. The next holder waits here for that moment.
@@ -98,7 +101,7 @@ export function createImplementer(machine: Machine, settings: AgentSettings, pos
     if (!holdsSlot(attempt, grant, plan, startByMs - Date.now())) {
       // Until Temporal has this answer, the attempt is under way, and is lost if the worker is.
       const giveBack = (): Promise<boolean> => release(postbox, grant, progress.attempts);
-      return { ...stint, released: await journalled(machine, giveBack, underWay) };
+      return { ...stint, released: await journalled(machine, giveBack, underWay).catch(() => false) };
     }
     context.heartbeat(progress);
     await tellTask(attempt);
@@ -114,14 +117,15 @@ export function createImplementer(machine: Machine, settings: AgentSettings, pos
   return { implement, greet: async () => machine.id, readLog: (request) => readLog(machine.dirs.logs, request) };
 }
 
-/** The next task then need not wait until this one has heard of the end. If it fails, the task releases the slot. */
+/**
+ * The next task then need not wait until this one has heard of the end. If it fails or is slow, the task releases the
+ * slot, as the attempt's result is in danger for as long as this lasts.
+ */
 function release(postbox: Postbox, grant: Grant, attempts: Attempt[]): Promise<boolean> {
   const { task, serial, run } = grant;
   const message = { task, serial, run, report: leaseReportOf(grant, attempts) };
-  return postbox.post([{ signal: SIGNAL.release, message }]).then(
-    () => true,
-    () => false,
-  );
+  const posted = postbox.post([{ signal: SIGNAL.release, message }]).then(() => true);
+  return Promise.race([posted, sleep(RELEASE_PATIENCE_MS, false, { ref: false })]);
 }
 
 /** What earlier tries of this activity left in their heartbeats. */
