@@ -28,8 +28,13 @@ function fallDue(size, msPerTask) {
       `${size} admitted in ${seconds(asleepMs - beganMs)}, ${seconds(dueMs - asleepMs)} before the instant`,
     );
 
+    let overflowed = false;
     while (starts.length < size && Date.now() < Math.max(dueMs, starts.at(-1)?.atMs ?? 0) + STALL_MS) {
       await sleep(Math.min(30_000, size * 10));
+      overflowed ||= await yard.fleet().then(
+        ({ lanes }) => lanes.some(({ more }) => more),
+        () => false,
+      );
       console.error(
         `${Math.round((Date.now() - dueMs) / 1000)} s after the instant: ${starts.length} of ${size} started`,
       );
@@ -50,15 +55,21 @@ function fallDue(size, msPerTask) {
         .filter((urgent) => urgent.tier < grant.tier && urgent.askedMs + 10_000 < grant.grantedMs)
         .map((urgent) => ({ passedOver: urgent.grantedMs > grant.grantedMs })),
     );
-    return {
+    const passedOver = pairs.filter((pair) => pair.passedOver).length;
+    const found = {
       succeeded,
+      overflowed,
+      pairs: pairs.length,
       megabytes,
       twice: starts.length - new Set(starts.map(({ id }) => id)).size,
       early: starts.filter(({ atMs }) => atMs < dueMs).length,
-      outOfOrder: `${pairs.filter(({ passedOver }) => passedOver).length} of ${pairs.length} pairs`,
+      outOfOrder: `${passedOver} of ${pairs.length} pairs`,
       perSecond: (starts.length * 1000) / (starts.at(-1)?.atMs - dueMs),
       msPerTask: (asleepMs - beganMs) / size,
     };
+    if (succeeded !== size || starts.length !== size || found.twice + found.early + passedOver > 0)
+      throw new Error(`Of ${size} tasks, not each ran once, on time and in order: ${JSON.stringify(found)}`);
+    return found;
   }, onJob);
 }
 
@@ -66,6 +77,7 @@ export async function burst() {
   // A machine's speed drifts in half an hour, so the baseline runs as often before as after.
   const before = [await fallDue(500, 50), await fallDue(500, 50)];
   const many = await fallDue(12_000, 1.35 * Math.max(...before.map(({ msPerTask }) => msPerTask)));
+  if (!many.overflowed || many.pairs === 0) throw new Error('The queue stayed short, so this measures nothing.');
   const small = [...before, await fallDue(500, 50), await fallDue(500, 50)];
   console.error(JSON.stringify({ small, many }));
   const [, lower, upper] = small.toSorted((a, b) => a.perSecond - b.perSecond);

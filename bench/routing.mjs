@@ -10,7 +10,13 @@ import { interleaved, ratio } from './measure.mjs';
 const AGENTS = 200;
 const DECISIONS = 400;
 
-const anyTicket = (index) => ({ priority: PRIORITIES[1 + (index % 3)], affinity: `key-${index}` });
+const anyTicket = (index) => ({
+  priority: PRIORITIES[1 + (index % 3)],
+  affinity: `key-${index}`,
+  preemptible: index % 10 === 0,
+});
+/** Each waits for the agent of its batch or its affinity key. */
+const keyedTicket = (index) => ({ ...anyTicket(index), [index % 2 ? 'batchKey' : 'affinity']: `key-${index % 250}` });
 const RARE = ['a', 'b', 'c', 'd', 'e', 'f', 'g'];
 /**
  * The first nine tenths of the queue cannot start: their key is taken, or the one agent that could do them is drained. Those
@@ -23,7 +29,13 @@ const blockedTicket = (index) => ({
     : { requires: RARE.filter((_, bit) => (1 + (index % 127)) & (1 << bit)) }),
 });
 
-function setUp(strategy, size, blocked) {
+const QUEUES = [
+  { name: '', head: anyTicket, rest: anyTicket },
+  { name: ', most of them blocked', head: blockedTicket, rest: anyTicket },
+  { name: ' that share 250 keys', head: keyedTicket, rest: keyedTicket },
+];
+
+function setUp(strategy, size, { head, rest }) {
   const agent = (index) => ({ kind: 'codex', weight: 1 + (index % 4), capabilities: index === 0 ? RARE : [] });
   const agents = Object.fromEntries(Array.from({ length: AGENTS }, (_, index) => [`a${index}`, agent(index)]));
   const { policy } = parseConfig(JSON.stringify({ agents, routing: { strategy, ageing: '1d' } }), '/yardmaster.yaml');
@@ -33,27 +45,27 @@ function setUp(strategy, size, blocked) {
   let count = 0;
   const send = (event) => reduce(pool, event, count);
   const ask = (shape) => {
-    const { requires = [], ...rest } = shape(++count);
+    const { requires = [], ...traits } = shape(++count);
     const ticket = {
       task: `t${count}`,
       serial: count,
       run: 'r',
       sinceMs: count,
       needs: { requires, worktree: false },
-      ...rest,
+      ...traits,
     };
     send({ kind: 'claim', claim: { ticket } });
   };
   send({ kind: 'order', order: { action: 'drain', agent: 'a0', by: '' } });
   ask(() => ({ priority: 'normal', concurrencyKey: 'taken' }));
-  for (let index = 0; index < size + AGENTS; index++) ask(blocked && index < size * 0.9 ? blockedTicket : anyTicket);
+  for (let index = 0; index < size + AGENTS; index++) ask(index < size * 0.9 ? head : rest);
 
   return function decide() {
     const { task, serial, run } = pool.leases[1];
     const report = { ...leaseReportOf(pool.leases[1], []), outcome: 'succeeded' };
     const before = pool.turn;
     send({ kind: 'release', release: { task, serial, run, report } });
-    ask(anyTicket);
+    ask(rest);
     return pool.turn - before;
   };
 }
@@ -69,10 +81,10 @@ function millisecondsPerGrant(decide) {
 /** Of the five strategies, it gives the one that costs most and the one that grows most. */
 export async function routing() {
   const rows = [];
-  for (const blocked of [false, true]) {
+  for (const queue of QUEUES) {
     const found = [];
     for (const strategy of STRATEGY_NAMES) {
-      const [small, large] = [1000, 10_000].map((size) => setUp(strategy, size, blocked));
+      const [small, large] = [1000, 10_000].map((size) => setUp(strategy, size, queue));
       const contenders = { small: () => millisecondsPerGrant(small), large: () => millisecondsPerGrant(large) };
       found.push({ strategy, ...(await interleaved(9, contenders)) });
     }
@@ -81,7 +93,7 @@ export async function routing() {
       worstBy((one) => one.large),
       worstBy((one) => one.large / one.small),
     ])) {
-      const measure = `A decision of \`${strategy}\` among 10,000 tickets${blocked ? ', most of them blocked' : ''}`;
+      const measure = `A decision of \`${strategy}\` among 10,000 tickets${queue.name}`;
       rows.push([
         measure,
         `${large.toFixed(3)} ms`,
