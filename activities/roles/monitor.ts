@@ -4,7 +4,7 @@ import { mapConcurrently } from '../../core/concurrency.js';
 import { SECOND } from '../../core/duration.js';
 import { agentQueue, taskWorkflowId, tasksQuery } from '../../core/names.js';
 import type { Survey } from '../../core/pool/reducer.js';
-import { type Sighting, surveyOf } from '../../core/pool/survey.js';
+import { type Sighting, surveyOf, withoutServed } from '../../core/pool/survey.js';
 import { QUERY } from '../../core/protocol.js';
 import type { Policy } from '../../core/schemas/policy.js';
 import type { Claim, Lease } from '../../core/ticket.js';
@@ -51,18 +51,15 @@ export function createMonitor(pool: string): Monitor {
         const sightings = new Map<string, Sighting | undefined>();
         // A task can be too new for the index and yet hold a lease. By the second pass it is there.
         for (let pass = 0; pass < (exact ? 2 : 1); pass++) {
-          const fresh = [...(await listOpenTasks(client, pool, exact))].filter(([id]) => !sightings.has(id));
-          await mapConcurrently(fresh, AT_ONCE, async ([id, listed]) => {
+          const unseen = [...(await listOpenTasks(client, pool, exact))].filter(([id]) => !sightings.has(id));
+          await mapConcurrently(unseen, AT_ONCE, async ([id, listed]) => {
             signal.throwIfAborted();
             sightings.set(id, exact ? await askTask(client, id) : listed);
           });
         }
-        return surveyOf(
-          [...sightings.values()].filter((sighting) => sighting !== undefined),
-          routing,
-          exact,
-          asOfMs,
-        );
+        const seen = [...sightings.values()].filter((sighting) => sighting !== undefined);
+        const fresh = exact ? seen : await withoutServed(seen, routing, (task) => stillWaits(pool, task));
+        return surveyOf(fresh, routing, exact, asOfMs);
       }),
   };
 }
@@ -76,6 +73,12 @@ async function whyDead(pool: string, lease: Lease): Promise<string | undefined> 
   const movedOn = memo && (memo.claim?.ticket.serial ?? Infinity) > lease.serial;
   const sinceMs = Math.max(lease.grantedAtMs, Date.parse(memo?.summary.updatedAt ?? ''));
   return movedOn && Date.now() - sinceMs > RELEASE_GRACE_MS ? 'its task has moved on' : undefined;
+}
+
+async function stillWaits(pool: string, task: string): Promise<boolean> {
+  const holder = await describeWorkflow(taskWorkflowId(pool, task));
+  const claim = holder?.status.name === 'RUNNING' ? taskMemoOf(holder.memo)?.claim : undefined;
+  return Boolean(claim && claim.agent === undefined);
 }
 
 async function listOpenTasks(client: Client, pool: string, exact: boolean): Promise<Map<string, Sighting | undefined>> {

@@ -5,7 +5,8 @@ import type { Policy } from '../schemas/policy.js';
 import { clip, listSome, plural } from '../text.js';
 import type { Needs, Ticket } from '../ticket.js';
 import { poolObstacle } from './health.js';
-import { findTicket, laneIdOf, placeIn } from './queue.js';
+import { findTicket, laneIdOf } from './queue.js';
+import { placeIn } from './rank.js';
 import { type Candidate, Roster } from './roster.js';
 import type { PoolState } from './state.js';
 

@@ -66,9 +66,9 @@ export function fleetOf(pool: PoolState, nowMs: number): Omit<Fleet, 'pool' | 'e
       restingUntil: nowMs < restUntilMs ? isoTime(restUntilMs) : null,
     };
   });
-  const lanes = pool.queue.lanes.map(({ tickets, cutAtRank, needs, hold }) => ({
+  const lanes = pool.queue.lanes.map(({ tickets, cut, needs, hold }) => ({
     queued: tickets.length,
-    more: cutAtRank !== null,
+    more: cut !== null,
     waitingFor: explainWait(
       pool,
       roster,

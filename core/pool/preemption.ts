@@ -1,5 +1,7 @@
 import type { Lease } from '../ticket.js';
-import { FIRST, requeue, ticketsOf, type Waiting } from './queue.js';
+import { indexOf } from './queue-index.js';
+import { type Lane, requeue } from './queue.js';
+import { byRank, countWhile, FIRST, type Waiting } from './rank.js';
 import type { Candidate, Roster } from './roster.js';
 import type { PoolState } from './state.js';
 
@@ -12,15 +14,27 @@ export interface Preemption {
 /** One lease yields for each critical ticket that only a lack of room keeps waiting: the one that has run least. */
 export function preempt(pool: PoolState, roster: Roster): Preemption[] {
   const preemptions: Preemption[] = [];
-  const canYield = ({ yieldsBelowRank }: Lease): boolean => yieldsBelowRank !== undefined;
-  if (!pool.leases.some(canYield)) return preemptions;
-  const critical = ticketsOf(pool.queue, ({ hold }) => !roster.isAtLimit(hold.key)).filter(
-    ({ priority }) => priority === 'critical',
-  );
-  const served = critical.filter(({ rank }) => rank === FIRST);
-  const unserved = critical.filter(({ rank }) => rank !== FIRST).toSorted((a, b) => a.rank - b.rank);
+  const { critical } = indexOf(pool.queue);
+  const yielding = critical.size > 0 ? pool.leases.filter(({ yieldsBelowRank }) => yieldsBelowRank !== undefined) : [];
+  if (yielding.length === 0) return preemptions;
+  const hosts = new Set(yielding.map(({ agent }) => agent));
+  const couldGain = ({ needs, hold }: Lane): boolean =>
+    !roster.isAtLimit(hold.key) &&
+    roster
+      .under(needs)
+      .eligible(needs)
+      .some((agent) => hosts.has(agent.state.name) && lacksRoom(agent));
 
-  for (const ticket of unserved.slice(0, pool.leases.length)) {
+  const served: Waiting[] = [];
+  const unserved: Waiting[] = [];
+  for (const [lane, tickets] of critical) {
+    const count = countWhile(tickets, ({ rank }) => rank === FIRST);
+    served.push(...tickets.slice(0, count));
+    if (couldGain(lane)) unserved.push(...tickets.slice(count, count + pool.leases.length));
+  }
+
+  for (const ticket of unserved.toSorted(byRank).slice(0, pool.leases.length)) {
+    if (!yielding.some((held) => outranks(ticket, held))) continue;
     const key = ticket.concurrencyKey;
     if (
       key !== undefined &&
@@ -32,7 +46,7 @@ export function preempt(pool: PoolState, roster: Roster): Preemption[] {
         .filter(lacksRoom)
         .map(({ state }) => state.name),
     );
-    const lease = pool.leases.findLast((held) => wanted.has(held.agent) && outranks(ticket, held));
+    const lease = yielding.findLast((held) => wanted.has(held.agent) && outranks(ticket, held));
     if (!lease) continue;
     lease.yieldsBelowRank = undefined;
     requeue(pool.queue, [ticket], () => FIRST);

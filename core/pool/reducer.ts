@@ -9,8 +9,9 @@ import { breakerAfter, closedBreaker } from './breaker.js';
 import { dateOf, spentToday } from './health.js';
 import { addLease, dropLease, findLease } from './leases.js';
 import type { Preemption } from './preemption.js';
-import { dequeue, enqueue, findTicket, forgetCuts, ranked, rankOf, requeue, ticketsOf } from './queue.js';
+import { cutAt, dequeue, enqueue, findTicket, forgetCuts, laneFor, requeue, ticketsOf } from './queue.js';
 import { quotaIn, quotasOf, restAfter } from './quota.js';
+import { ranked, rankOf } from './rank.js';
 import { Roster } from './roster.js';
 import { dispatch, leaseOf } from './routing.js';
 import { isSettled, settle } from './settled.js';
@@ -205,7 +206,7 @@ function reclaim(pool: PoolState, id: TicketId, why: string): Effect[] {
 function merge(pool: PoolState, { exact, asOfMs = 0, claims, cuts, gates }: Survey, nowMs: number): Effect[] {
   forgetCuts(pool.queue);
   // When not all fit, the survey's choice takes the place of what happened to be here.
-  const chosen = new Set(claims.map(({ ticket }) => ticket.task));
+  const chosen = new Map(claims.map(({ ticket }) => [ticket.task, ticket]));
   // One that ranks ahead of every cut was not passed over. The index, which can lag by minutes, has not shown it yet.
   const firstCut = Math.min(...cuts.map(({ rank }) => rank));
   for (const { task, serial, rank } of cuts.length > 0 ? ticketsOf(pool.queue) : []) {
@@ -213,8 +214,10 @@ function merge(pool: PoolState, { exact, asOfMs = 0, claims, cuts, gates }: Surv
   }
   for (const claim of claims) if (exact || claim.agent === undefined) admit(pool, claim, nowMs);
   for (const { after, rank } of cuts) {
-    const lane = findTicket(pool.queue, after)?.lane;
-    if (lane) lane.cutAtRank = Math.min(lane.cutAtRank ?? rank, rank);
+    // If that ticket has been served meanwhile, what was left out behind it is still there.
+    const needs = chosen.get(after)?.needs;
+    const lane = findTicket(pool.queue, after)?.lane ?? (needs && laneFor(pool.queue, needs));
+    if (lane) cutAt(lane, rank);
   }
   pool.gates = gates.slice(0, MAX_GATES);
   if (!exact || !pool.rebuilding) return [];

@@ -1,12 +1,14 @@
 import { entryOf } from '../json.js';
-import type { Grant, Lease } from '../ticket.js';
+import type { Grant, Lease, StrategyName } from '../ticket.js';
 import { phaseOf } from './breaker.js';
 import { explainChoice } from './explain.js';
 import { poolObstacle } from './health.js';
 import { addLease } from './leases.js';
 import { preempt, type Preemption } from './preemption.js';
-import { dequeue, enqueue, goesBefore, type Lane, nextOfBatch, requeue, ticketsOf, type Waiting } from './queue.js';
+import { indexOf } from './queue-index.js';
+import { dequeue, enqueue, type Lane, requeue, ticketsOf } from './queue.js';
 import { countStart, quotaIn, quotaNameOf } from './quota.js';
+import { countWhile, goesBefore, type Waiting } from './rank.js';
 import { type Candidate, homeKeyOf, Roster, spillTimeOf } from './roster.js';
 import type { PoolState } from './state.js';
 import { STRATEGIES } from './strategies.js';
@@ -45,12 +47,13 @@ function rehome(pool: PoolState, { unsound, nowMs }: Roster): void {
   const hasHome = ({ hold }: Lane): boolean => hold.home !== undefined;
   const changed = unsound !== pool.unsound;
   pool.unsound = unsound;
-  if (!queue.lanes.some(hasHome)) return;
-  const spills = (ticket: Waiting): boolean => nowMs >= spillTimeOf(pool, ticket);
-  requeue(queue, changed ? ticketsOf(queue, hasHome) : spillable(pool).filter(spills));
+  if (changed) requeue(queue, ticketsOf(queue, hasHome));
+  else requeue(queue, indexOf(queue).spilling.slice(0, countSpilled(pool, nowMs)));
 }
 
-const spillable = ({ queue }: PoolState): Waiting[] => ticketsOf(queue, ({ hold }) => hold.spills === true);
+function countSpilled(pool: PoolState, nowMs: number): number {
+  return countWhile(indexOf(pool.queue).spilling, (ticket) => spillTimeOf(pool, ticket) <= nowMs);
+}
 
 /** A head that turns out to be held moves to a lane for that hold, where it costs nothing until the hold ends. */
 function bestMatch(pool: PoolState, stable: Roster): Match | undefined {
@@ -86,7 +89,9 @@ function batchMatch(pool: PoolState, roster: Roster): Match | undefined {
   for (const agent of roster.free) {
     const { batch } = agent.state;
     const ticket =
-      batch && batch.count < pool.policy.routing.batchSize ? nextOfBatch(pool.queue, batch.key) : undefined;
+      batch && batch.count < pool.policy.routing.batchSize
+        ? indexOf(pool.queue).byBatch.get(batch.key)?.[0]
+        : undefined;
     const same =
       ticket &&
       roster
@@ -128,7 +133,7 @@ function grant(pool: PoolState, roster: Roster, { ticket, free, fixed }: Match, 
   // A full run begins again at 1: this ticket then came up in its own turn.
   const inRow = state.batch && state.batch.key === batchKey ? state.batch.count % policy.routing.batchSize : 0;
   state.batch = batchKey === undefined ? null : { key: batchKey, count: inRow + 1 };
-  settleHome(pool, homeKeyOf(ticket, strategy), state.name);
+  settleHome(pool, ticket, strategy, state.name);
 
   const caps = entryOf(policy.quotas, chosen.rules.quota);
   if (caps) countStart(quotaIn(pool.quotas, quotaNameOf(policy, state.name)), caps, nowMs);
@@ -145,21 +150,26 @@ function grant(pool: PoolState, roster: Roster, { ticket, free, fixed }: Match, 
   });
 }
 
-function settleHome(pool: PoolState, key: string | undefined, agent: string): void {
+function settleHome(pool: PoolState, ticket: Waiting, strategy: StrategyName, agent: string): void {
+  const key = homeKeyOf(ticket, strategy);
   if (key === undefined) return;
   const moved = pool.homes.find((home) => home.key === key)?.agent !== agent;
   pool.homes = [...pool.homes.filter((home) => home.key !== key), { key, agent }].slice(-MAX_HOMES);
-  const isRelative = (ticket: Waiting): boolean =>
-    homeKeyOf(ticket, ticket.needs.strategy ?? pool.policy.routing.strategy) === key;
-  if (moved) requeue(pool.queue, spillable(pool).filter(isRelative));
+  if (!moved) return;
+  const namesakes = indexOf(pool.queue).spillingByKey.get(ticket.batchKey ?? ticket.affinity ?? '') ?? [];
+  const isRelative = (other: Waiting): boolean =>
+    homeKeyOf(other, other.needs.strategy ?? pool.policy.routing.strategy) === key;
+  requeue(pool.queue, namesakes.filter(isRelative));
 }
 
 /** The next moment at which time alone could let a waiting ticket start. */
 export function nextWakeMs(pool: PoolState, nowMs: number): number | undefined {
   if (pool.queue.lanes.length === 0) return undefined;
-  let atMs = Math.min(Roster.of(pool, nowMs).changesAtMs, poolObstacle(pool, nowMs)?.untilMs ?? Infinity);
-  for (const ticket of spillable(pool)) {
-    if (spillTimeOf(pool, ticket) > nowMs) atMs = Math.min(atMs, spillTimeOf(pool, ticket));
-  }
+  const nextToSpill = indexOf(pool.queue).spilling[countSpilled(pool, nowMs)];
+  const atMs = Math.min(
+    Roster.of(pool, nowMs).changesAtMs,
+    poolObstacle(pool, nowMs)?.untilMs ?? Infinity,
+    nextToSpill ? spillTimeOf(pool, nextToSpill) : Infinity,
+  );
   return Number.isFinite(atMs) ? atMs : undefined;
 }

@@ -1,8 +1,9 @@
-import { countBy } from '../collections.js';
-import type { Policy } from '../schemas/policy.js';
+/** What a sweep makes of the tasks' own claims. */
+import { countBy, groupBy } from '../collections.js';
 import type { Claim, Ticket } from '../ticket.js';
 import type { TaskMemo } from '../view.js';
-import { emptyQueue, enqueue, ranked } from './queue.js';
+import { laneIdOf, MAX_QUEUE_BYTES, sizeOf } from './queue.js';
+import { byRank, ranked, type Routing, type Waiting } from './rank.js';
 import { MAX_GATES, type Survey } from './reducer.js';
 
 /** An open task's own word, and the run that it was read from. */
@@ -10,35 +11,105 @@ export interface Sighting extends TaskMemo {
   run: string;
 }
 
-/** Boils any number of tasks down to what the orchestrator can carry: all leases, and the best tickets of each lane. */
-export function surveyOf(
-  sightings: readonly Sighting[],
-  routing: Policy['routing'],
-  exact: boolean,
-  asOfMs = 0,
-): Survey {
-  const held: Claim[] = sightings.flatMap(({ claim }) => (claim?.agent === undefined ? [] : [claim]));
+/** A ticket among those with the same needs. */
+interface Seat {
+  ticket: Waiting;
+  /** A key that it shares with others. */
+  key: string | undefined;
+  /** How many with that key, or likewise without one, go before it. */
+  depth: number;
+}
+
+const RECHECKED_AT_ONCE = 8;
+
+const keyOf = (ticket: Ticket): string | undefined => ticket.concurrencyKey ?? ticket.batchKey ?? ticket.affinity;
+const isBehindItsKey = ({ key, depth }: Seat): boolean => key !== undefined && depth > 0;
+
+/** The waiting tickets, in one list for each set of needs, by rank. */
+function seatsOf(sightings: readonly Sighting[], routing: Routing): Seat[][] {
   // After a reset, the memo still names the run before it.
   const waiting = sightings.flatMap(({ claim, run }) => {
     return claim && claim.agent === undefined ? [ranked({ ...claim.ticket, run }, routing)] : [];
   });
-  const keyOf = (ticket: Ticket): string | undefined => ticket.concurrencyKey ?? ticket.batchKey ?? ticket.affinity;
-  const counts = countBy(waiting, keyOf);
-  // Each key that is shared gets a lane here, so that tasks which wait for one key cannot crowd out all the others.
-  const queue = emptyQueue();
-  for (const ticket of waiting.toSorted((a, b) => a.rank - b.rank)) {
-    enqueue(queue, ticket, (counts.get(keyOf(ticket)) ?? 0) > 1 ? { key: keyOf(ticket) } : {});
-  }
+  return [...groupBy(waiting.toSorted(byRank), ({ needs }) => laneIdOf(needs)).values()].map((tickets) => {
+    const counts = countBy(tickets, keyOf);
+    const depths = new Map<string | undefined, number>();
+    return tickets.map((ticket) => {
+      const key = counts.get(keyOf(ticket)) === 1 ? undefined : keyOf(ticket);
+      const depth = depths.get(key) ?? 0;
+      depths.set(key, depth + 1);
+      return { ticket, key, depth };
+    });
+  });
+}
 
+/** The first of each list, then the second of each, and so on. An item comes only once. */
+function inTurns<T>(lists: readonly (readonly T[])[]): T[] {
+  const placed = lists.flatMap((list) => list.map((item, place) => ({ item, place })));
+  return [...new Set(placed.toSorted((a, b) => a.place - b.place).map(({ item }) => item))];
+}
+
+/**
+ * Which to carry first. Nobody knows which keys will be free, so three orders take turns: by rank; by rank among those
+ * that wait behind none of their key, which can all start side by side; and key by key, so that each has some in store.
+ */
+function byMerit(kinds: readonly Seat[][]): Waiting[] {
+  const orders = kinds.map((seats) =>
+    inTurns([seats, seats.filter((seat) => !isBehindItsKey(seat)), seats.toSorted((a, b) => a.depth - b.depth)]),
+  );
+  return inTurns(orders).map(({ ticket }) => ticket);
+}
+
+/** A ticket that is left out is missed behind the last of its key or, if none of those is carried, of any that can start. */
+function cutsOf(seats: readonly Seat[], carried: ReadonlySet<Waiting>): Survey['cuts'] {
+  const lastOfKey = new Map<string | undefined, string>();
+  const ranks = new Map<string, number>();
+  let lastFree: string | undefined;
+  for (const seat of seats) {
+    const { ticket, key } = seat;
+    const after = lastOfKey.get(key) ?? lastFree;
+    if (carried.has(ticket)) {
+      lastOfKey.set(key, ticket.task);
+      if (!isBehindItsKey(seat)) lastFree = ticket.task;
+    } else if (after !== undefined && !ranks.has(after)) ranks.set(after, ticket.rank);
+  }
+  return [...ranks].map(([after, rank]) => ({ after, rank }));
+}
+
+/** Boils any number of tasks down to what the orchestrator can carry: all leases, and the tickets that it needs first. */
+export function surveyOf(sightings: readonly Sighting[], routing: Routing, exact: boolean, asOfMs = 0): Survey {
+  const held: Claim[] = sightings.flatMap(({ claim }) => (claim?.agent === undefined ? [] : [claim]));
+  const kinds = seatsOf(sightings, routing);
+  let bytes = 0;
+  const carried = new Set(byMerit(kinds).filter((ticket) => (bytes += sizeOf(ticket)) <= MAX_QUEUE_BYTES));
   const gates = sightings.flatMap(({ summary: { id, title, gate } }) => (gate ? [{ ...gate, task: id, title }] : []));
   return {
     exact,
     asOfMs,
-    claims: [...held, ...queue.lanes.flatMap(({ tickets }) => tickets.map((ticket) => ({ ticket })))],
-    cuts: queue.lanes.flatMap(({ tickets, cutAtRank }) => {
-      const last = tickets.at(-1);
-      return cutAtRank === null || !last ? [] : [{ after: last.task, rank: cutAtRank }];
-    }),
+    claims: [...held, ...[...carried].toSorted(byRank).map((ticket) => ({ ticket }))],
+    cuts: kinds.flatMap((seats) => cutsOf(seats, carried)),
     gates: gates.toSorted((a, b) => Date.parse(a.openedAt) - Date.parse(b.openedAt)).slice(0, MAX_GATES),
   };
+}
+
+/**
+ * An index that lags still shows tickets that have been served, and those are its best. So the tasks are asked from the
+ * best on, until a few in a row do still wait.
+ */
+export async function withoutServed(
+  sightings: readonly Sighting[],
+  routing: Routing,
+  stillWaits: (task: string) => Promise<boolean>,
+): Promise<Sighting[]> {
+  const tickets = byMerit(seatsOf(sightings, routing));
+  const served = new Set<string | undefined>();
+  for (let from = 0, before = -1; served.size > before; from += RECHECKED_AT_ONCE) {
+    before = served.size;
+    await Promise.all(
+      tickets
+        .slice(from, from + RECHECKED_AT_ONCE)
+        .map(async ({ task }) => (await stillWaits(task)) || served.add(task)),
+    );
+  }
+  return sightings.filter(({ claim }) => !served.has(claim?.ticket.task));
 }

@@ -1,4 +1,5 @@
-import { findLane, goesBefore, laneIdOf, rankOf, type Waiting } from '../pool/queue.js';
+import { findLane, laneIdOf } from '../pool/queue.js';
+import { goesBefore, rankOf, type Waiting } from '../pool/rank.js';
 import { type Effect, type PoolEvent, reduce } from '../pool/reducer.js';
 import { staffedPool } from '../pool/rehearsal.js';
 import { nextWakeMs } from '../pool/routing.js';

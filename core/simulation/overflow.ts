@@ -1,5 +1,5 @@
 import { Heap } from 'heap-js';
-import { goesBefore, type Waiting } from '../pool/queue.js';
+import { goesBefore, type Waiting } from '../pool/rank.js';
 import type { Priority } from '../ticket.js';
 
 interface Link {

@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { PRIORITIES } from '../../core/ticket.js';
 import { CLI } from '../support/cli.js';
 import { outcomesOf, peakLoad, runningPool } from '../support/pool.js';
 
@@ -46,6 +47,35 @@ describe('the queue', () => {
     for (const id of passers) expect(times.get(id)!.before).toBeLessThanOrEqual(times.get('low')!.after + 3000);
     expect(times.get(overtaken!)!.after).toBeGreaterThanOrEqual(times.get('low')!.before + 3000);
   });
+
+  it('runs a backlog that the orchestrator cannot carry by priority, each task once', async () => {
+    const pool = await runningPool({ agents: { alpha: { capacity: 4 } }, routing: { ageing: '1d' } });
+    await pool.cli('pause');
+    // Long keys of their own make large tickets, of which about 250 fit.
+    const tasks = Array.from({ length: 360 }, (_, index) => {
+      const key = `${index}`.padEnd(128, '"');
+      const labels = Array.from({ length: 8 }, (_, label) => `l${label}`.repeat(16));
+      const priority = PRIORITIES[3 - (index % 4)];
+      return { type: 'job', priority, labels, affinity: key, batchKey: key, concurrencyKey: key };
+    });
+    const submitted = await pool.yard.submitAll(tasks);
+    const asking = async () =>
+      (await pool.yard.listAll({ status: 'queued' })).filter(({ waitingFor }) => waitingFor).length;
+    await expect.poll(asking, { interval: 1000, timeout: 120_000 }).toBe(tasks.length);
+    await expect.poll(async () => (await pool.cli('fleet')).stdout).toContain('and more');
+    expect((await pool.yard.fleet()).queued).toBeLessThan(300);
+
+    await pool.cli('resume');
+    const grants = [];
+    for (const { id, priority } of submitted) {
+      const { audit } = await pool.yard.task(id).result();
+      const routed = audit.find(({ event }) => event === 'routed')!.data as { grantedAtMs: number };
+      grants.push({ tier: PRIORITIES.indexOf(priority), atMs: routed.grantedAtMs });
+    }
+    const tiers = grants.toSorted((a, b) => a.atMs - b.atMs || a.tier - b.tier).map(({ tier }) => tier);
+    expect(tiers).toEqual(tiers.toSorted((a, b) => a - b));
+    expect(pool.records('start')).toHaveLength(tasks.length);
+  }, 300_000);
 
   it('preempts for critical work, and the task keeps its edits and its attempts', async () => {
     const pool = await runningPool({ repos: { shop: { approval: 'never' } }, retry: { attempts: 1 } });

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { defaultPayloadConverter, type Payload } from '@temporalio/common';
 import { expect, it } from 'vitest';
 import type { Letter } from '../../core/protocol.js';
-import type { Waiting } from '../../core/pool/queue.js';
+import type { Waiting } from '../../core/pool/rank.js';
 import { Agenda } from '../../core/simulation/agenda.js';
 import { SimulatedOrchestrator } from '../../core/simulation/orchestrator.js';
 import { type Grant, PRIORITIES, type Release } from '../../core/ticket.js';

@@ -2,12 +2,9 @@
 import { describe, expect, it } from 'vitest';
 import { DAY, HOUR, MINUTE } from '../../core/duration.js';
 import { fleetOf } from '../../core/pool/fleet.js';
-import { MAX_QUEUE_BYTES, needsRefill } from '../../core/pool/queue.js';
 import { nextWakeMs } from '../../core/pool/routing.js';
-import { surveyOf } from '../../core/pool/survey.js';
-import { initialSummary } from '../../core/view.js';
 import { policyOf } from './fixtures.js';
-import { Rig, ticketOf } from './rig.js';
+import { Rig } from './rig.js';
 
 const unavailable = { outcome: 'unavailable', code: 'auth', failures: 1 } as const;
 
@@ -145,33 +142,5 @@ describe('the pool', () => {
       'stalled slow',
       'stalled waiting',
     ]);
-  });
-
-  it('keeps a backlog that it cannot carry in order, within its bound, and loses none of it', () => {
-    const yard = new Rig({ agents: { a: {}, b: { capabilities: ['rare'] } } });
-    yard.send({ kind: 'order', order: { action: 'drain', agent: 'b', by: '' } });
-    const ages = Array.from({ length: 5000 }, (_, index) => (index * 7919) % 5000);
-    const waiting = new Map(ages.map((sinceMs) => [`t${sinceMs}`, ticketOf(`t${sinceMs}`, { sinceMs })]));
-    yard.ask('first');
-    for (const ticket of waiting.values()) yard.send({ kind: 'claim', claim: { ticket } });
-    yard.ask('rare', { sinceMs: 9999, needs: { requires: ['rare'] } });
-    expect(JSON.stringify(yard.pool).length).toBeLessThan(MAX_QUEUE_BYTES * 1.1);
-    expect(yard.pool.queue.lanes[1]?.tickets).toHaveLength(1);
-
-    for (let holder = 'first'; waiting.size > 0; waiting.delete(holder)) {
-      if (needsRefill(yard.pool.queue)) {
-        const sightings = [...waiting.values()].map((ticket) => ({
-          format: 1 as const,
-          summary: initialSummary(ticket.task, null, 0),
-          claim: { ticket },
-          run: 'r',
-        }));
-        yard.send({ kind: 'survey', survey: surveyOf(sightings, yard.pool.policy.routing, false) });
-      }
-      yard.release(holder);
-      holder = yard.grants.at(-1)!.task;
-      if (!waiting.has(holder)) break;
-    }
-    expect(yard.grants.slice(1).map(({ task }) => task)).toEqual(ages.map((_, index) => `t${index}`));
   });
 });

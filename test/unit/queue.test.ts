@@ -2,11 +2,8 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { MINUTE } from '../../core/duration.js';
 import { placeOf } from '../../core/pool/explain.js';
-import { needsRefill } from '../../core/pool/queue.js';
-import { surveyOf } from '../../core/pool/survey.js';
 import { PRIORITIES, type Ticket } from '../../core/ticket.js';
-import { initialSummary } from '../../core/view.js';
-import { Rig, ticketOf } from './rig.js';
+import { Rig } from './rig.js';
 
 const SEEDED = { seed: 20261225, endOnFailure: true, numRuns: 60 };
 
@@ -104,46 +101,6 @@ describe('a concurrency key', () => {
     );
     fc.assert(property, SEEDED);
   });
-
-  it('is one of a hundred that all get their turn, although the first few would fill the queue', () => {
-    const rig = new Rig({ agents: { a: { capacity: 200 } } });
-    rig.send({ kind: 'order', order: { action: 'pause', by: '' } });
-    const keyed = Array.from({ length: 4000 }, (_, sinceMs) =>
-      ticketOf(`t${sinceMs}`, { sinceMs, concurrencyKey: `k${Math.floor(sinceMs / 40)}` }),
-    );
-    const tickets = [...keyed, ticketOf('other')];
-    for (const ticket of tickets) rig.send({ kind: 'claim', claim: { ticket } });
-    const sightings = tickets.map((ticket) => ({
-      format: 1 as const,
-      summary: initialSummary(ticket.task, null, 0),
-      claim: { ticket },
-      run: 'r',
-    }));
-    rig.send({ kind: 'survey', survey: surveyOf(sightings, rig.pool.policy.routing, false, Infinity) });
-    expect(rig.send({ kind: 'order', order: { action: 'resume', by: '' } })).toHaveLength(101);
-  });
-
-  it('with more tasks than the queue can carry hides no other task from a sweep', () => {
-    const rig = new Rig({ agents: { a: { capacity: 2 } } });
-    const tickets = [
-      ...Array.from({ length: 4000 }, (_, sinceMs) => ticketOf(`t${sinceMs}`, { sinceMs, concurrencyKey: 'flood' })),
-      ticketOf('other'),
-    ];
-    const sightings = tickets.map((ticket) => ({
-      format: 1 as const,
-      summary: initialSummary(ticket.task, null, 0),
-      claim: { ticket },
-      run: 'r',
-    }));
-    expect(rig.send({ kind: 'survey', survey: surveyOf(sightings, rig.pool.policy.routing, false) })).toEqual([
-      't0 a',
-      'other a',
-    ]);
-    const sweep = () =>
-      rig.send({ kind: 'survey', survey: surveyOf(sightings.slice(1, -1), rig.pool.policy.routing, false) });
-    if (needsRefill(rig.pool.queue)) sweep();
-    expect(rig.pool.queue.lanes).toMatchObject([{ hold: { key: 'flood' }, cutAtRank: expect.any(Number) }]);
-  });
 });
 
 describe('a batch', () => {
@@ -203,6 +160,15 @@ describe('preemption', () => {
     for (const task of ['x', 'y', 'z']) rig.ask(task, { preemptible: true });
     for (const task of ['c1', 'c2', 'c3']) rig.ask(task, { priority: 'critical', concurrencyKey: 'k' });
     expect(rig.preempted).toEqual(['z for c1']);
+  });
+
+  it('is not held up by critical tasks that no slot would help', () => {
+    const rig = new Rig({ agents: { a: {}, b: { capabilities: ['gpu'] } } });
+    rig.ask('victim', { preemptible: true });
+    rig.ask('firm');
+    for (const task of ['g1', 'g2', 'g3']) rig.ask(task, { priority: 'critical', needs: { requires: ['gpu'] } });
+    rig.ask('urgent', { priority: 'critical' });
+    expect(rig.preempted).toEqual(['victim for urgent']);
   });
 
   it('takes nothing from an agent that the critical task could not use', () => {

@@ -9,9 +9,10 @@ import { rootMessageOf } from '../../core/errors.js';
 import { agentQueue, controlQueue } from '../../core/names.js';
 import type { Alert } from '../../core/pool/alerts.js';
 import { findLease } from '../../core/pool/leases.js';
-import { needsRefill } from '../../core/pool/queue.js';
+import { findTicket, needsRefill } from '../../core/pool/queue.js';
 import { nextWakeMs } from '../../core/pool/routing.js';
 import { standingOf } from '../../core/pool/state.js';
+import type { Claim } from '../../core/ticket.js';
 import type { Dispatcher } from './dispatcher.js';
 
 export function poolRoles(summary: string): ActivityInterfaceFor<PoolActivities> {
@@ -96,13 +97,16 @@ async function survey(dispatcher: Dispatcher): Promise<never> {
     const roles = poolRoles(exact ? 'Monitor: read back leases' : 'Monitor: sweep for waiting tasks');
     const beganMs = Date.now();
     const found = await roles.survey({ exact, routing: pool.policy.routing });
-    // A ticket that was cut during this sweep may not have been in the visibility index yet.
-    const again = exact || pool.queue.lanes.some(({ cutAtRank }) => cutAtRank !== null && found.cuts.length === 0);
+    const tookMs = Date.now() - beganMs;
+    // The visibility index may be behind: it does not show what was cut, or shows tickets only now. More may follow.
+    const isNew = ({ ticket }: Claim): boolean => !findTicket(pool.queue, ticket.task);
+    const again =
+      exact || (found.cuts.length === 0 && (pool.queue.lanes.some(({ cut }) => cut) || found.claims.some(isNew)));
     // A sweep takes longer the more tasks wait, and must not take the time that would serve them.
-    const pauseMs = Math.max(toMs(pool.policy.monitor.interval), exact ? 0 : 3 * (Date.now() - beganMs));
+    const pauseMs = Math.max(toMs(pool.policy.monitor.interval), exact ? 0 : 3 * tookMs);
     if (due.sweepAtMs !== 0) due.sweepAtMs = Date.now() + pauseMs * (again ? 1 : SLOW);
     dispatcher.apply({ kind: 'survey', survey: found });
-    if (needsRefill(pool.queue)) await sleep('250ms', { summary: 'Pause between sweeps' });
+    if (needsRefill(pool.queue)) await sleep(Math.max(250, tookMs), { summary: 'Pause between sweeps' });
   }
 }
 

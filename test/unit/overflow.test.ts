@@ -1,0 +1,115 @@
+import { describe, expect, it } from 'vitest';
+import { MAX_QUEUE_BYTES, needsRefill } from '../../core/pool/queue.js';
+import { type Sighting, surveyOf, withoutServed } from '../../core/pool/survey.js';
+import { PRIORITIES, type Ticket } from '../../core/ticket.js';
+import { initialSummary } from '../../core/view.js';
+import { Rig, ticketOf } from './rig.js';
+
+type Spec = Parameters<typeof ticketOf>[1];
+
+const backlogOf = (length: number, specOf: (index: number) => Spec = () => ({})) =>
+  Array.from({ length }, (_, index) => ticketOf(`t${index}`, { sinceMs: index, ...specOf(index) }));
+
+const sightingsOf = (tickets: Ticket[]): Sighting[] =>
+  tickets.map((ticket) => ({ format: 1, summary: initialSummary(ticket.task, null, 0), claim: { ticket }, run: 'r' }));
+
+const sweep = (rig: Rig, tickets: Ticket[]) =>
+  rig.send({ kind: 'survey', survey: surveyOf(sightingsOf(tickets), rig.pool.policy.routing, false, Infinity) });
+
+const resume = (rig: Rig) => rig.send({ kind: 'order', order: { action: 'resume', by: '' } });
+
+/** A paused pool of which the tickets have asked, in no particular order. */
+function pausedWith(tickets: Ticket[], capacity: number, maxBytes = MAX_QUEUE_BYTES) {
+  const rig = new Rig({ agents: { a: { capacity }, b: { capabilities: ['rare'], weight: 0 } } });
+  rig.pool.queue.maxBytes = maxBytes;
+  rig.send({ kind: 'order', order: { action: 'pause', by: '' } });
+  for (const index of tickets.keys())
+    rig.send({ kind: 'claim', claim: { ticket: tickets[(index * 7919) % tickets.length]! } });
+  return rig;
+}
+
+/** Ends the oldest lease again and again, and sweeps whenever the queue asks for it. */
+function workOff(rig: Rig, tickets: Ticket[]) {
+  let sweeps = 0;
+  const refill = () => {
+    const granted = new Set(rig.grants.map(({ task }) => task));
+    sweep(
+      rig,
+      tickets.filter(({ task }) => !granted.has(task)),
+    );
+    expect(JSON.stringify(rig.pool.queue).length).toBeLessThan(MAX_QUEUE_BYTES * 1.1);
+    sweeps++;
+  };
+  refill();
+  resume(rig);
+  while (rig.pool.leases[0] && sweeps < 100) {
+    if (needsRefill(rig.pool.queue)) refill();
+    else rig.release(rig.pool.leases[0].task);
+  }
+  return { order: rig.grants.map(({ task }) => task), sweeps };
+}
+
+describe('a backlog that the orchestrator cannot carry', () => {
+  it.each<[string, (index: number) => Spec]>([
+    ['all four priorities', (index) => ({ priority: PRIORITIES[index % 4] })],
+    [
+      'a few critical tasks, and low ones that share affinity keys',
+      (index) => (index < 500 ? { priority: 'critical' } : { priority: 'low', affinity: `k${index % 1000}` }),
+    ],
+    ['50 concurrency keys in turn', (index) => ({ concurrencyKey: `k${index % 50}` })],
+    ['50 concurrency keys one after another', (index) => ({ concurrencyKey: `k${Math.floor(index / 80)}` })],
+    [
+      'two floods under a key each, and then others',
+      (index) => (index < 2500 ? { concurrencyKey: `k${index % 2}` } : {}),
+    ],
+    [
+      'a flood that no agent takes, and then others',
+      (index) => (index < 2000 ? { needs: { requires: ['rare'] } } : {}),
+    ],
+  ])('runs as it would in a queue without a bound, with few sweeps: %s', (_, specOf) => {
+    const tickets = backlogOf(4000, specOf);
+    const { order, sweeps } = workOff(pausedWith(tickets, 4), tickets);
+    const unbounded = pausedWith(tickets, 4, Infinity);
+    resume(unbounded);
+    while (unbounded.pool.leases[0]) unbounded.release(unbounded.pool.leases[0].task);
+
+    expect(order.length).toBeGreaterThanOrEqual(2000);
+    expect(order).toEqual(unbounded.grants.map(({ task }) => task));
+    expect(sweeps).toBeLessThan(tickets.length / 50);
+  });
+
+  it('gives each of a hundred keys its turn, although the first few would fill the queue', () => {
+    const tickets = [
+      ...backlogOf(4000, (index) => ({ concurrencyKey: `k${Math.floor(index / 40)}` })),
+      ticketOf('other'),
+    ];
+    const rig = pausedWith(tickets, 200);
+    sweep(rig, tickets);
+    expect(resume(rig)).toHaveLength(101);
+  });
+
+  it('has room for a task of another kind', () => {
+    const rig = pausedWith(backlogOf(4000), 1);
+    rig.ask('rare', { needs: { requires: ['rare'] } });
+    expect(rig.pool.queue.lanes[1]?.tickets).toMatchObject([{ task: 'rare' }]);
+  });
+
+  it('is not forgotten when all that a sweep brings has been served since', () => {
+    const tickets = backlogOf(4000, (index) => ({ skills: [`${index}`.padEnd(300)] }));
+    const rig = pausedWith(tickets, 1000);
+    sweep(rig, tickets);
+    resume(rig);
+    expect([sweep(rig, tickets), needsRefill(rig.pool.queue)]).toEqual([[], true]);
+  });
+
+  it('is rid of what a lagging index shows as waiting, without a question to each task', async () => {
+    const tickets = backlogOf(4000);
+    let asked = 0;
+    const left = await withoutServed(sightingsOf(tickets), new Rig().pool.policy.routing, async (task) => {
+      asked++;
+      return Number(task.slice(1)) >= 1100;
+    });
+    expect(left.map(({ claim }) => claim?.ticket)).toEqual(tickets.slice(1100));
+    expect(asked).toBeLessThan(1120);
+  });
+});
