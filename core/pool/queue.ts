@@ -58,12 +58,15 @@ export function sizeOf(ticket: Ticket): number {
 
 const bytesIn = ({ maxBytes }: Queue, ticket: Ticket): number => (maxBytes < Infinity ? sizeOf(ticket) : 0);
 
+/** Takes a new ticket, unless it would then pass better ones that were cut. */
+export function offer(queue: Queue, ticket: Waiting, hold: Hold): void {
+  const cut = findLane(queue, laneIdOf(ticket.needs, hold))?.cut;
+  if (!cut || ticket.rank <= cut.rank) enqueue(queue, ticket, hold);
+}
+
 export function enqueue(queue: Queue, ticket: Waiting, hold: Hold = {}): void {
   const index = indexOf(queue);
   const lane = laneFor(queue, ticket.needs, hold);
-  // Taking it now would let it pass better tickets that were cut.
-  if (lane.cut && ticket.rank > lane.cut.rank) return;
-
   insertInOrder(lane.tickets, ticket);
   index.add(lane, ticket);
   queue.bytes += bytesIn(queue, ticket);

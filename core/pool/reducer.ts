@@ -9,7 +9,7 @@ import { breakerAfter, closedBreaker } from './breaker.js';
 import { dateOf, spentToday } from './health.js';
 import { addLease, dropLease, findLease } from './leases.js';
 import type { Preemption } from './preemption.js';
-import { cutAt, dequeue, enqueue, findTicket, forgetCuts, laneFor, requeue, ticketsOf } from './queue.js';
+import { cutAt, dequeue, findTicket, forgetCuts, laneFor, offer, requeue, ticketsOf } from './queue.js';
 import { quotaIn, quotasOf, restAfter } from './quota.js';
 import { ranked, rankOf } from './rank.js';
 import { Roster } from './roster.js';
@@ -133,7 +133,7 @@ function admit(pool: PoolState, { ticket, agent }: Claim, nowMs: number): void {
   // Straight into its key's lane, so that a flood under one key is cut there and nowhere else.
   const key = ticket.concurrencyKey;
   const held = key !== undefined && pool.leases.some(({ concurrencyKey }) => concurrencyKey === key);
-  if (agent === undefined) return enqueue(pool.queue, waiting, held ? { key } : {});
+  if (agent === undefined) return offer(pool.queue, waiting, held ? { key } : {});
   addLease(pool.leases, leaseOf(waiting, agent, nowMs));
   Roster.outdate(pool, agent);
 }
@@ -215,8 +215,9 @@ function merge(pool: PoolState, { exact, asOfMs = 0, claims, cuts, gates }: Surv
   for (const claim of claims) if (exact || claim.agent === undefined) admit(pool, claim, nowMs);
   for (const { after, rank } of cuts) {
     // If that ticket has been served meanwhile, what was left out behind it is still there.
-    const needs = chosen.get(after)?.needs;
-    const lane = findTicket(pool.queue, after)?.lane ?? (needs && laneFor(pool.queue, needs));
+    const ticket = chosen.get(after);
+    const isServed = ticket && (isSettled(pool.settled, ticket) || findLease(pool.leases, after));
+    const lane = isServed ? laneFor(pool.queue, ticket.needs) : findTicket(pool.queue, after)?.lane;
     if (lane) cutAt(lane, rank);
   }
   pool.gates = gates.slice(0, MAX_GATES);

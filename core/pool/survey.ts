@@ -53,23 +53,21 @@ function inTurns<T>(lists: readonly (readonly T[])[]): T[] {
  * Which to carry first. Nobody knows which keys will be free, so three orders take turns: by rank; by rank among those
  * that wait behind none of their key, which can all start side by side; and key by key, so that each has some in store.
  */
-function byMerit(kinds: readonly Seat[][]): Waiting[] {
-  const orders = kinds.map((seats) =>
-    inTurns([seats, seats.filter((seat) => !isBehindItsKey(seat)), seats.toSorted((a, b) => a.depth - b.depth)]),
-  );
+function byMerit(seats: readonly Seat[]): Waiting[] {
+  const orders = [seats, seats.filter((seat) => !isBehindItsKey(seat)), seats.toSorted((a, b) => a.depth - b.depth)];
   return inTurns(orders).map(({ ticket }) => ticket);
 }
 
-/** A ticket that is left out is missed behind the last of its key or, if none of those is carried, of any that can start. */
+/** A ticket that is left out is missed behind the last of its key. Failing that, behind one that is least likely held. */
 function cutsOf(seats: readonly Seat[], carried: ReadonlySet<Waiting>): Survey['cuts'] {
   const lastOfKey = new Map<string | undefined, string>();
   const ranks = new Map<string, number>();
   let lastFree: string | undefined;
   for (const seat of seats) {
-    const { ticket, key } = seat;
-    const after = lastOfKey.get(key) ?? lastFree;
+    const { ticket } = seat;
+    const after = lastOfKey.get(keyOf(ticket)) ?? lastOfKey.get(undefined) ?? lastFree;
     if (carried.has(ticket)) {
-      lastOfKey.set(key, ticket.task);
+      lastOfKey.set(keyOf(ticket), ticket.task);
       if (!isBehindItsKey(seat)) lastFree = ticket.task;
     } else if (after !== undefined && !ranks.has(after)) ranks.set(after, ticket.rank);
   }
@@ -81,7 +79,7 @@ export function surveyOf(sightings: readonly Sighting[], routing: Routing, exact
   const held: Claim[] = sightings.flatMap(({ claim }) => (claim?.agent === undefined ? [] : [claim]));
   const kinds = seatsOf(sightings, routing);
   let bytes = 0;
-  const carried = new Set(byMerit(kinds).filter((ticket) => (bytes += sizeOf(ticket)) <= MAX_QUEUE_BYTES));
+  const carried = new Set(inTurns(kinds.map(byMerit)).filter((ticket) => (bytes += sizeOf(ticket)) <= MAX_QUEUE_BYTES));
   const gates = sightings.flatMap(({ summary: { id, title, gate } }) => (gate ? [{ ...gate, task: id, title }] : []));
   return {
     exact,
@@ -94,22 +92,22 @@ export function surveyOf(sightings: readonly Sighting[], routing: Routing, exact
 
 /**
  * An index that lags still shows tickets that have been served, and those are its best. So the tasks are asked from the
- * best on, until a few in a row do still wait.
+ * best of each kind on, until a few in a row do still wait.
  */
 export async function withoutServed(
   sightings: readonly Sighting[],
   routing: Routing,
   stillWaits: (task: string) => Promise<boolean>,
 ): Promise<Sighting[]> {
-  const tickets = byMerit(seatsOf(sightings, routing));
   const served = new Set<string | undefined>();
-  for (let from = 0, before = -1; served.size > before; from += RECHECKED_AT_ONCE) {
-    before = served.size;
-    await Promise.all(
-      tickets
-        .slice(from, from + RECHECKED_AT_ONCE)
-        .map(async ({ task }) => (await stillWaits(task)) || served.add(task)),
-    );
+  const recheck = async ({ task }: Waiting): Promise<void> => {
+    if (!(await stillWaits(task))) served.add(task);
+  };
+  for (const tickets of seatsOf(sightings, routing).map(byMerit)) {
+    for (let from = 0, before = -1; served.size > before; from += RECHECKED_AT_ONCE) {
+      before = served.size;
+      await Promise.all(tickets.slice(from, from + RECHECKED_AT_ONCE).map(recheck));
+    }
   }
   return sightings.filter(({ claim }) => !served.has(claim?.ticket.task));
 }

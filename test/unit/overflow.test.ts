@@ -102,14 +102,56 @@ describe('a backlog that the orchestrator cannot carry', () => {
     expect([sweep(rig, tickets), needsRefill(rig.pool.queue)]).toEqual([[], true]);
   });
 
+  it.each([
+    ['least-connections', 'batchKey'],
+    ['affinity', 'affinity'],
+    ['consistent-hash', 'affinity'],
+  ] as const)('comes to rest under %s, while two keys wait for one busy agent', (strategy, field) => {
+    const rig = new Rig({ agents: { a: {}, b: {} }, routing: { strategy } });
+    const homeOf = (key: string) => {
+      rig.ask(key, { [field]: key });
+      rig.release(key);
+      return rig.grants.at(-1)!.agent;
+    };
+    const home = homeOf('first');
+    const second = ['k1', 'k2', 'k3', 'k4', 'k5'].find((key) => homeOf(key) === home);
+    rig.ask('holder', { [field]: 'first' });
+    const tickets = backlogOf(2600, (index) => ({ [field]: index < 2000 ? 'first' : second }));
+    for (const ticket of tickets) rig.send({ kind: 'claim', claim: { ticket } });
+    expect([sweep(rig, tickets), sweep(rig, tickets), needsRefill(rig.pool.queue)]).toEqual([[], [], false]);
+    expect(rig.pool.queue.lanes).toMatchObject([{ hold: { home }, cut: expect.any(Object) }]);
+  });
+
+  it('comes to rest, and lets other work by, although a ticket near its head has lost its task', () => {
+    const rig = new Rig({ agents: { a: { capacity: 2 } } });
+    rig.ask('holder', { concurrencyKey: 'k' });
+    const tickets = backlogOf(2400, () => ({ concurrencyKey: 'k' }));
+    for (const ticket of tickets) rig.send({ kind: 'claim', claim: { ticket } });
+    sweep(rig, tickets.toSpliced(200, 1));
+    expect([needsRefill(rig.pool.queue), rig.ask('other')]).toEqual([false, ['other a']]);
+  });
+
+  it('is called back although the last ticket that is carried waits for a key', () => {
+    const carried = surveyOf(sightingsOf(backlogOf(2600)), new Rig().pool.policy.routing, false).claims.length;
+    const tickets = backlogOf(2600, (index) => (index === carried - 1 ? { concurrencyKey: 'k' } : {}));
+    const rig = new Rig({ agents: { a: { capacity: 4 } } });
+    rig.ask('holder', { concurrencyKey: 'k' });
+    sweep(rig, tickets);
+    expect(rig.pool.queue.lanes.find(({ hold }) => hold.key)?.tickets).toHaveLength(1);
+    while (rig.pool.leases[1]) rig.release(rig.pool.leases[1].task);
+    expect(needsRefill(rig.pool.queue)).toBe(true);
+  });
+
   it('is rid of what a lagging index shows as waiting, without a question to each task', async () => {
-    const tickets = backlogOf(4000);
+    // The eight oldest are each of a kind of their own, and do still wait.
+    const tickets = backlogOf(4000, (index) => (index < 8 ? { needs: { only: `a${index}` } } : {}));
+    const waiting = new Set(tickets.toSpliced(8, 1100).map(({ task }) => task));
     let asked = 0;
     const left = await withoutServed(sightingsOf(tickets), new Rig().pool.policy.routing, async (task) => {
       asked++;
-      return Number(task.slice(1)) >= 1100;
+      return waiting.has(task);
     });
-    expect(left.map(({ claim }) => claim?.ticket)).toEqual(tickets.slice(1100));
-    expect(asked).toBeLessThan(1120);
+    expect(left.map(({ claim }) => claim?.ticket.task)).toEqual([...waiting]);
+    expect(asked).toBeLessThan(1130);
   });
 });
