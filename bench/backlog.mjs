@@ -15,6 +15,8 @@ const JOBS = times(80, (index) => ({
   payload: { ms: Math.round(3000 + 4000 * unitHash(`job ${index}`)) },
 }));
 
+const isOut = (agent, atMs) => agent === 'limited' && OUTAGE.fromMs <= atMs && atMs < OUTAGE.untilMs;
+
 /** All slots as one machine. A job that began just before the outage may end within it, so that time counts as work. */
 function lowerBoundMs() {
   const workMs = JOBS.reduce((sum, { payload }) => sum + payload.ms, 0);
@@ -23,13 +25,24 @@ function lowerBoundMs() {
   return (workMs + lostMs) / (SLOTS * Object.values(SPEEDS).reduce((sum, speed) => sum + speed));
 }
 
+/** A dispatcher that costs nothing and tries no agent in vain, but knows no job's length and so takes them in order. */
+function instantFinishMs() {
+  const slots = Object.entries(SPEEDS).flatMap(([agent, speed]) => times(speed && SLOTS, () => ({ agent, endMs: 0 })));
+  const freeAtMs = ({ agent, endMs }) => (isOut(agent, endMs) ? OUTAGE.untilMs : endMs);
+  for (const { payload } of JOBS) {
+    const [slot] = slots.toSorted((a, b) => freeAtMs(a) - freeAtMs(b));
+    slot.endMs = freeAtMs(slot) + payload.ms / SPEEDS[slot.agent];
+  }
+  return Math.max(...slots.map(({ endMs }) => endMs));
+}
+
 /** `contender` gets the agents, and a function to which it gives its way of running all jobs. */
 async function finishMsOf(brokenStatus, contender) {
   let [beganMs, endedMs] = [0, 0];
   const answer = async ({ agent, payload }) => {
     const atMs = Date.now() - beganMs;
     if (agent === 'broken') return { status: brokenStatus };
-    if (agent === 'limited' && OUTAGE.fromMs <= atMs && atMs < OUTAGE.untilMs)
+    if (isOut(agent, atMs))
       return { status: 429, headers: { 'Retry-After': Math.ceil((OUTAGE.untilMs - atMs) / 1000) } };
     await sleep(payload.ms / SPEEDS[agent]);
     endedMs = Date.now();
@@ -93,6 +106,7 @@ export async function backlog() {
   const [measure, ms] = ['Finish of a troubled backlog', found.unavailable];
   return [
     row(measure, ms, lowerBoundMs(), 'the lower bound', '1.1x or less'),
+    row(measure, ms, instantFinishMs(), 'an instant dispatcher', ''),
     row(measure, ms, found.temporal, 'one Temporal queue', 'Under 1x'),
     row(measure, ms, found.bullMq.plain, 'BullMQ with retries', 'Under 1x'),
     row(measure, ms, found.bullMq.limited, 'BullMQ with its rate limit', 'Under 1x'),
