@@ -1,4 +1,5 @@
 import type { Note } from '../audit.js';
+import { groupBy } from '../collections.js';
 import { isoTime } from '../duration.js';
 import type { InForce } from '../schemas/policy.js';
 import type { Signature, Stamp } from '../signature.js';
@@ -9,7 +10,7 @@ import { breakerAfter, closedBreaker } from './breaker.js';
 import { dateOf, spentToday } from './health.js';
 import { addLease, dropLease, findLease } from './leases.js';
 import type { Preemption } from './preemption.js';
-import { cutAt, dequeue, findTicket, forgetCuts, laneFor, offer, requeue, ticketsOf } from './queue.js';
+import { cutAt, dequeue, findTicket, forgetCuts, laneFor, laneIdOf, offer, requeue, ticketsOf } from './queue.js';
 import { quotaIn, quotasOf, restAfter } from './quota.js';
 import { ranked, rankOf } from './rank.js';
 import { Roster } from './roster.js';
@@ -48,8 +49,14 @@ export interface Survey {
   /** It has seen every ticket from before this time. */
   asOfMs?: number;
   claims: Claim[];
-  /** Where tickets were left out for lack of room: after which task, and from which rank on. */
-  cuts: { after: string; rank: number }[];
+  /** Where tickets were left out for lack of room. */
+  cuts: {
+    /** After which task, and from which rank on. */
+    after: string;
+    rank: number;
+    /** They do not share that task's concurrency key, and so do not wait for it. */
+    otherKey?: boolean;
+  }[];
   gates: OpenGate[];
 }
 
@@ -203,23 +210,37 @@ function reclaim(pool: PoolState, id: TicketId, why: string): Effect[] {
   ];
 }
 
-function merge(pool: PoolState, { exact, asOfMs = 0, claims, cuts, gates }: Survey, nowMs: number): Effect[] {
-  forgetCuts(pool.queue);
-  // When not all fit, the survey's choice takes the place of what happened to be here.
+/** When not all fit, the survey's choice takes the place of what happened to be in the queue. */
+function takeTickets(pool: PoolState, { exact, asOfMs = 0, claims, cuts }: Survey, nowMs: number): void {
+  const { queue } = pool;
+  forgetCuts(queue);
   const chosen = new Map(claims.map(({ ticket }) => [ticket.task, ticket]));
-  // One that ranks ahead of every cut was not passed over. The index, which can lag by minutes, has not shown it yet.
-  const firstCut = Math.min(...cuts.map(({ rank }) => rank));
-  for (const { task, serial, rank } of cuts.length > 0 ? ticketsOf(pool.queue) : []) {
-    if (!chosen.has(task) && serial < asOfMs && rank >= firstCut) dequeue(pool.queue, task);
+  const cutsByKind = groupBy(cuts, ({ after }) => {
+    const ticket = chosen.get(after);
+    return ticket && laneIdOf(ticket.needs);
+  });
+  for (const [kind, ofKind] of cutsByKind) {
+    // One that ranks ahead of every cut was not passed over. The index, which can lag by minutes, has not shown it yet.
+    const firstCut = Math.min(...ofKind.map(({ rank }) => rank));
+    for (const { task, serial, rank } of ticketsOf(queue, ({ needs }) => laneIdOf(needs) === kind)) {
+      if (!chosen.has(task) && serial < asOfMs && rank >= firstCut) dequeue(queue, task);
+    }
   }
   for (const claim of claims) if (exact || claim.agent === undefined) admit(pool, claim, nowMs);
-  for (const { after, rank } of cuts) {
-    // If that ticket has been served meanwhile, what was left out behind it is still there.
+  for (const { after, rank, otherKey } of cuts) {
     const ticket = chosen.get(after);
-    const isServed = ticket && (isSettled(pool.settled, ticket) || findLease(pool.leases, after));
-    const lane = isServed ? laneFor(pool.queue, ticket.needs) : findTicket(pool.queue, after)?.lane;
-    if (lane) cutAt(lane, rank);
+    if (!ticket) continue;
+    const lane = findTicket(queue, after)?.lane;
+    // If that ticket has been served meanwhile, what was left out behind it is still there.
+    const isServed = isSettled(pool.settled, ticket) || findLease(pool.leases, after);
+    if (isServed || (otherKey && lane?.hold.key !== undefined)) cutAt(laneFor(queue, ticket.needs), rank);
+    else if (lane) cutAt(lane, rank);
   }
+}
+
+function merge(pool: PoolState, survey: Survey, nowMs: number): Effect[] {
+  const { exact, gates } = survey;
+  takeTickets(pool, survey, nowMs);
   pool.gates = gates.slice(0, MAX_GATES);
   if (!exact || !pool.rebuilding) return [];
   pool.rebuilding = false;

@@ -22,7 +22,8 @@ interface Seat {
 
 const RECHECKED_AT_ONCE = 8;
 
-const keyOf = (ticket: Ticket): string | undefined => ticket.concurrencyKey ?? ticket.batchKey ?? ticket.affinity;
+const keysOf = ({ concurrencyKey, batchKey, affinity }: Ticket): string[] =>
+  [...new Set([concurrencyKey, batchKey, affinity])].filter((key) => key !== undefined);
 const isBehindItsKey = ({ key, depth }: Seat): boolean => key !== undefined && depth > 0;
 
 /** The waiting tickets, in one list for each set of needs, by rank. */
@@ -32,10 +33,10 @@ function seatsOf(sightings: readonly Sighting[], routing: Routing): Seat[][] {
     return claim && claim.agent === undefined ? [ranked({ ...claim.ticket, run }, routing)] : [];
   });
   return [...groupBy(waiting.toSorted(byRank), ({ needs }) => laneIdOf(needs)).values()].map((tickets) => {
-    const counts = countBy(tickets, keyOf);
+    const counts = countBy(tickets.flatMap(keysOf), (key) => key);
     const depths = new Map<string | undefined, number>();
     return tickets.map((ticket) => {
-      const key = counts.get(keyOf(ticket)) === 1 ? undefined : keyOf(ticket);
+      const key = keysOf(ticket).find((one) => counts.get(one) !== 1);
       const depth = depths.get(key) ?? 0;
       depths.set(key, depth + 1);
       return { ticket, key, depth };
@@ -60,18 +61,23 @@ function byMerit(seats: readonly Seat[]): Waiting[] {
 
 /** A ticket that is left out is missed behind the last of its key. Failing that, behind one that is least likely held. */
 function cutsOf(seats: readonly Seat[], carried: ReadonlySet<Waiting>): Survey['cuts'] {
-  const lastOfKey = new Map<string | undefined, string>();
-  const ranks = new Map<string, number>();
-  let lastFree: string | undefined;
+  const lastOfKey = new Map<string | undefined, Waiting>();
+  const cuts = new Map<string, Survey['cuts'][number]>();
+  let lastFree: Waiting | undefined;
   for (const seat of seats) {
     const { ticket } = seat;
-    const after = lastOfKey.get(keyOf(ticket)) ?? lastOfKey.get(undefined) ?? lastFree;
+    const key = seat.key ?? keysOf(ticket)[0];
+    const after = lastOfKey.get(key) ?? lastOfKey.get(undefined) ?? lastFree;
     if (carried.has(ticket)) {
-      lastOfKey.set(keyOf(ticket), ticket.task);
-      if (!isBehindItsKey(seat)) lastFree = ticket.task;
-    } else if (after !== undefined && !ranks.has(after)) ranks.set(after, ticket.rank);
+      lastOfKey.set(key, ticket);
+      if (!isBehindItsKey(seat)) lastFree = ticket;
+    } else if (after) {
+      const otherKey = after.concurrencyKey !== ticket.concurrencyKey;
+      const place = `${after.task} ${otherKey}`;
+      if (!cuts.has(place)) cuts.set(place, { after: after.task, rank: ticket.rank, otherKey });
+    }
   }
-  return [...ranks].map(([after, rank]) => ({ after, rank }));
+  return [...cuts.values()];
 }
 
 /** Boils any number of tasks down to what the orchestrator can carry: all leases, and the tickets that it needs first. */

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { MAX_QUEUE_BYTES, needsRefill } from '../../core/pool/queue.js';
+import { findTicket, MAX_QUEUE_BYTES, needsRefill } from '../../core/pool/queue.js';
 import { type Sighting, surveyOf, withoutServed } from '../../core/pool/survey.js';
 import { PRIORITIES, type Ticket } from '../../core/ticket.js';
 import { initialSummary } from '../../core/view.js';
@@ -140,6 +140,31 @@ describe('a backlog that the orchestrator cannot carry', () => {
     expect(rig.pool.queue.lanes.find(({ hold }) => hold.key)?.tickets).toHaveLength(1);
     while (rig.pool.leases[1]) rig.release(rig.pool.leases[1].task);
     expect(needsRefill(rig.pool.queue)).toBe(true);
+  });
+
+  it('is called back although every ticket has a key of its own, and that of the last one carried is taken', () => {
+    const tickets = backlogOf(2600, (index) => ({ concurrencyKey: `k${index}` }));
+    const rig = new Rig({ agents: { a: { capacity: 4 } } });
+    const last = surveyOf(sightingsOf(tickets), rig.pool.policy.routing, false).claims.at(-1)!.ticket;
+    rig.ask('holder', { concurrencyKey: last.concurrencyKey });
+    sweep(rig, tickets);
+    while (rig.pool.leases[1]) rig.release(rig.pool.leases[1].task);
+    expect(needsRefill(rig.pool.queue)).toBe(true);
+  });
+
+  it('has room for a later task behind a batch whose tickets each have a concurrency key of their own', () => {
+    const batch = backlogOf(2600, (index) => ({ batchKey: 'batch', concurrencyKey: `k${index}` }));
+    const rig = new Rig({ agents: { a: {}, b: {} } });
+    sweep(rig, [...batch, ticketOf('later', { sinceMs: 3000 })]);
+    expect(rig.pool.leases.map(({ task }) => task)).toEqual(['t0', 'later']);
+  });
+
+  it('keeps a task of another kind that a lagging index does not show yet', () => {
+    const tickets = backlogOf(4000);
+    const rig = pausedWith(tickets, 1);
+    rig.ask('rare', { needs: { requires: ['rare'] }, sinceMs: 5000 });
+    sweep(rig, tickets);
+    expect(findTicket(rig.pool.queue, 'rare')).toBeDefined();
   });
 
   it('is rid of what a lagging index shows as waiting, without a question to each task', async () => {
