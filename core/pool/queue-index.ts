@@ -5,14 +5,16 @@ import { goesBefore, insertInOrder, removeInOrder, type Waiting } from './rank.j
 const askedBefore = (a: Waiting, b: Waiting): boolean =>
   a.serial === b.serial ? goesBefore(a, b) : a.serial < b.serial;
 
+const spillKeyOf = ({ batchKey, affinity }: Waiting): string | undefined => batchKey ?? affinity;
+
 /** Other ways to the tickets than by their lanes, so that no decision has to go through them all. */
 class QueueIndex {
   readonly byTask = new Map<string, { lane: Lane; ticket: Waiting }>();
   /** The lists in these maps are in order of rank, and never empty. */
   readonly byBatch = new Map<string, Waiting[]>();
   readonly critical = new Map<Lane, Waiting[]>();
-  /** Those that wait a while for one agent, under their batch key or else their affinity key. */
-  readonly spillingByKey = new Map<string, Waiting[]>();
+  /** Those that wait a while for one agent. */
+  private readonly spillingByKey = new Map<string, Waiting[]>();
   /** The same, in the order in which their waits end. */
   readonly spilling: Waiting[] = [];
 
@@ -26,6 +28,10 @@ class QueueIndex {
     this.update(lane, ticket, removeInOrder);
   }
 
+  spillingWithKeyOf(ticket: Waiting): readonly Waiting[] {
+    return this.spillingByKey.get(spillKeyOf(ticket) ?? '') ?? [];
+  }
+
   private update(lane: Lane, ticket: Waiting, change: typeof insertInOrder): void {
     const changeUnder = <Key>(lists: Map<Key, Waiting[]>, key: Key | undefined): void => {
       if (key === undefined) return;
@@ -37,7 +43,7 @@ class QueueIndex {
     changeUnder(this.byBatch, ticket.batchKey);
     if (ticket.priority === 'critical') changeUnder(this.critical, lane);
     if (!lane.hold.spills) return;
-    changeUnder(this.spillingByKey, ticket.batchKey ?? ticket.affinity);
+    changeUnder(this.spillingByKey, spillKeyOf(ticket));
     change(this.spilling, ticket, askedBefore);
   }
 }

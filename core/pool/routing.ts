@@ -156,7 +156,7 @@ function settleHome(pool: PoolState, ticket: Waiting, strategy: StrategyName, ag
   const moved = pool.homes.find((home) => home.key === key)?.agent !== agent;
   pool.homes = [...pool.homes.filter((home) => home.key !== key), { key, agent }].slice(-MAX_HOMES);
   if (!moved) return;
-  const namesakes = indexOf(pool.queue).spillingByKey.get(ticket.batchKey ?? ticket.affinity ?? '') ?? [];
+  const namesakes = indexOf(pool.queue).spillingWithKeyOf(ticket);
   const isRelative = (other: Waiting): boolean =>
     homeKeyOf(other, other.needs.strategy ?? pool.policy.routing.strategy) === key;
   requeue(pool.queue, namesakes.filter(isRelative));
