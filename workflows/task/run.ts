@@ -28,6 +28,8 @@ const MAX_FEEDBACK_LENGTH = 24_000;
 export class TaskRun {
   tally: Tally;
   round = 1;
+  /** The last round whose work was reviewed. */
+  reviewedRound = 1;
   /** Rework rounds that rules have asked for since a person last stepped in. */
   reworks = 0;
   repeatedFindings: Repetition = NO_REPETITION;

@@ -88,9 +88,12 @@ async function examineCode(run: TaskRun): Promise<Evidence | undefined> {
 
   record.move('running', 'review', `the review of ${commit}`);
   const reviewer = repoRoles(record.pool, plan, { summary: `Reviewer: review ${commit}` });
-  const sentBack = earlier?.commit === work.commit ? null : (earlier?.commit ?? null);
+  // Work that is redone alike within a second gets the same commit, so only the round tells it from a second look.
+  const isSecondLook = earlier?.commit === work.commit && run.reviewedRound === run.round;
+  const sentBack = isSecondLook ? null : (earlier?.commit ?? null);
   const { conflict, approved } = run;
   const review = await record.during(reviewer.review({ ...subject, gate, sentBack, conflict, approved }));
+  run.reviewedRound = run.round;
   // An agent's time is not spent on work that goes back anyway.
   const isSound = checks.every(({ passed }) => passed) && review.findings.every(({ effect }) => effect !== 'rework');
   const { opinion, findings = [] } = isSound ? await secondOpinion(run, plan, work) : {};
