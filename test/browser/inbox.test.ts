@@ -1,4 +1,4 @@
-import type { Page } from 'playwright-core';
+import type { Page, Route } from 'playwright-core';
 import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
 import { picture, sharedBrowser, shown } from '../support/browser.js';
 import { type Site, startConsole } from '../support/console.js';
@@ -42,6 +42,26 @@ it('clears 40 waiting tasks at one key each', async () => {
   await picture(page, 'empty-wide');
   expect(await statusesOf(ids)).toEqual(keys.map((key) => (key === 'a' ? 'succeeded' : 'rejected')));
 }, 180_000);
+
+it('is left empty when the last task is decided in the frame in which the list is drawn again', async () => {
+  const [first, last] = (await atGates('early', 'late')) as [string, string];
+  const page = await open(site.signIn);
+  const held = new Promise<Route>((resolve) => void page.route('**/decisions', resolve, { times: 1 }));
+  await reviewOf(page, first);
+  await page.keyboard.press('a');
+  await reviewOf(page, last);
+  // From inside the page, as a key from outside cannot be aimed at one frame.
+  await page.evaluate(() => {
+    new MutationObserver((_, observer) => {
+      if (!document.body.textContent.includes('Approved')) return;
+      observer.disconnect();
+      dispatchEvent(new KeyboardEvent('keydown', { key: 'r' }));
+    }).observe(document.body, { childList: true, subtree: true });
+  });
+  await (await held).continue();
+  expect(await statusesOf([first, last])).toEqual(['succeeded', 'rejected']);
+  await shown(page, 'Nothing waits for you');
+});
 
 it('has an approval refused once the work that it shows has been redone', async () => {
   const task = await pool.submit(

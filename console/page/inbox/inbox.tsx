@@ -63,7 +63,8 @@ function Desk({ me, inbox, opened, open, waiting }: Props & { waiting: Waiting[]
   });
   useLayoutEffect(() => document.querySelector('.row[aria-current]')?.scrollIntoView({ block: 'nearest' }), [id]);
   useEffect(() => waiting.slice(index + 1, index + 3).forEach(prefetch), [id]);
-  useEffect(() => setFirst((held) => held ?? waiting[0]?.id), [waiting]);
+  // Not deferred: it could then run after a key, and open again the task that the key had decided.
+  useLayoutEffect(() => setFirst((held) => held ?? waiting[0]?.id), [waiting]);
 
   if (waiting.length === 0 && (id === '' || !isShown)) {
     return (
