@@ -1,6 +1,6 @@
 import type { Needs, Ticket } from '../ticket.js';
 import { indexOf } from './queue-index.js';
-import { countWhile, insertInOrder, removeInOrder, type Waiting } from './rank.js';
+import { byRank, countWhile, insertInOrder, removeInOrder, type Waiting } from './rank.js';
 
 /**
  * Waiting tickets, in lanes. All tickets of a lane wait for the same thing, so only its head is ever considered: a
@@ -78,6 +78,15 @@ export function laneFor(queue: Queue, needs: Needs, hold: Hold = {}): Lane {
   let lane = findLane(queue, id);
   if (!lane) queue.lanes.push((lane = { id, needs, hold, tickets: [], cut: null }));
   return lane;
+}
+
+/** Where a ticket like this one waits if no concurrency key holds it: with the last such of its batch and affinity. */
+export function unkeyedLaneFor(queue: Queue, { needs, batchKey, affinity }: Ticket): Lane {
+  const last = ticketsOf(queue, (lane) => lane.hold.key === undefined && laneIdOf(lane.needs) === laneIdOf(needs))
+    .filter((other) => other.batchKey === batchKey && other.affinity === affinity)
+    .toSorted(byRank)
+    .at(-1);
+  return (last && findTicket(queue, last.task)?.lane) ?? laneFor(queue, needs);
 }
 
 /** From the longest lane, so that a flood of one kind of task cannot push out another kind. */

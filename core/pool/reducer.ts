@@ -10,7 +10,18 @@ import { breakerAfter, closedBreaker } from './breaker.js';
 import { dateOf, spentToday } from './health.js';
 import { addLease, dropLease, findLease } from './leases.js';
 import type { Preemption } from './preemption.js';
-import { cutAt, dequeue, findTicket, forgetCuts, laneFor, laneIdOf, offer, requeue, ticketsOf } from './queue.js';
+import {
+  cutAt,
+  dequeue,
+  findTicket,
+  forgetCuts,
+  laneFor,
+  laneIdOf,
+  offer,
+  requeue,
+  ticketsOf,
+  unkeyedLaneFor,
+} from './queue.js';
 import { quotaIn, quotasOf, restAfter } from './quota.js';
 import { ranked, rankOf } from './rank.js';
 import { Roster } from './roster.js';
@@ -233,7 +244,8 @@ function takeTickets(pool: PoolState, { exact, asOfMs = 0, claims, cuts }: Surve
     const lane = findTicket(queue, after)?.lane;
     // If that ticket has been served meanwhile, what was left out behind it is still there.
     const isServed = isSettled(pool.settled, ticket) || findLease(pool.leases, after);
-    if (isServed || (otherKey && lane?.hold.key !== undefined)) cutAt(laneFor(queue, ticket.needs), rank);
+    if (isServed) cutAt(laneFor(queue, ticket.needs), rank);
+    else if (otherKey && lane?.hold.key !== undefined) cutAt(unkeyedLaneFor(queue, ticket), rank);
     else if (lane) cutAt(lane, rank);
   }
 }

@@ -152,6 +152,15 @@ describe('a backlog that the orchestrator cannot carry', () => {
     expect(needsRefill(rig.pool.queue)).toBe(true);
   });
 
+  it('comes to rest while a batch waits for its agent, and the key of the last ticket carried is taken', () => {
+    const tickets = backlogOf(2600, (index) => ({ batchKey: 'batch', concurrencyKey: `k${index}` }));
+    const rig = new Rig({ agents: { a: {}, b: {} } });
+    const last = surveyOf(sightingsOf(tickets), rig.pool.policy.routing, false).claims.at(-1)!.ticket;
+    rig.ask('holder', { batchKey: 'batch', concurrencyKey: last.concurrencyKey });
+    expect([sweep(rig, tickets), sweep(rig, tickets), needsRefill(rig.pool.queue)]).toEqual([[], [], false]);
+    expect(rig.pool.queue.lanes.filter(({ cut }) => cut)).toMatchObject([{ hold: { home: 'a' } }]);
+  });
+
   it('has room for a later task behind a batch whose tickets each have a concurrency key of their own', () => {
     const batch = backlogOf(2600, (index) => ({ batchKey: 'batch', concurrencyKey: `k${index}` }));
     const rig = new Rig({ agents: { a: {}, b: {} } });
