@@ -12,7 +12,12 @@ beforeAll(async () => {
   site = await startConsole(await pool.connect(), spec);
 });
 afterEach(async () => {
-  for (const { id } of await pool.yard.gates({ escalations: true })) await pool.yard.task(id).cancel();
+  // The index lags, and may still list a task that has ended.
+  for (const { id } of await pool.yard.gates({ escalations: true }))
+    await pool.yard
+      .task(id)
+      .cancel()
+      .catch((error) => expect(error.code).toBe('task_ended'));
   await expect.poll(() => pool.yard.gates({ escalations: true })).toEqual([]);
 });
 afterAll(() => pool.close());
@@ -131,18 +136,19 @@ it('decides nothing that is not on screen: not by a double click, nor by a key i
   await page.goto(`${site.url}/#token=wrong`);
   expect(await shown(page, 'unknown, expired or revoked')).toContain('1 waiting');
   expect(sent).toEqual([first]);
+  expect(await statusesOf([first])).toEqual(['succeeded']);
 });
 
 it('shows HTML and terminal escapes in a title, a log and a diff as text, and the log while it grows', async () => {
   const hostile = (where: string) => `<img src=x onerror="document.title='run'"><b>${where}</b>\u001b[2J\u202e`;
   const asText = (where: string) => `<img src=x onerror="document.title='run'"><b>${where}</b>\\u001b[2J\\u202e`;
   const step = { write: { '<i>.html': hostile('diff') }, print: hostile('log'), hold: 'read' };
-  const task = await pool.submit({ id: 'hostile', repo: 'shop', title: hostile('title') }, step);
+  await pool.submit({ id: 'hostile', repo: 'shop', title: hostile('title') }, step);
   const page = await open(site.signIn);
   await page.goto(`${site.url}/#/tasks/hostile`);
   expect(await shown(page, asText('log'))).toMatch(/Log, live/i);
   pool.letGo('read');
-  await task.waitForGate();
+  await expect.poll(() => pool.yard.gates()).toHaveLength(1);
   for (const view of ['tasks', 'inbox']) {
     await page.goto(`${site.url}/#/${view}/hostile`);
     expect(await shown(page, asText('diff'))).toContain(asText('title'));

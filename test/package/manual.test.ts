@@ -65,7 +65,7 @@ it("runs the manual's examples", async () => {
     'Issue key,Summary,Blocked by\nSHOP-1,Fix the cart,\nSHOP-2,Test it,SHOP-1\n',
   );
   await example('docs/overnight.md', 2);
-  await pool.yard.wait(['SHOP-1']);
+  await expect.poll(() => pool.yard.gates()).toContainEqual(expect.objectContaining({ id: 'SHOP-1' }));
   expect(
     await example('docs/overnight.md', 3, { 'yardmaster approve': 'yardmaster approve || test $? = 3' }),
   ).toContain('SHOP-1');

@@ -137,6 +137,7 @@ async function jsonFields(pool: TestPool) {
   pool.configure({ repos: { shop: {} }, retry: { attempts: 4 } });
   for (const name of ['policy apply', 'policy rollback']) await ask(name, '--yes');
   await ask('schedule add', 'nightly', 'Tidy up', '--every', '1000d');
+  await expect.poll(() => pool.yard.schedules.list()).toHaveLength(1);
   await ask('schedule list');
   await ask('schedule remove', 'nightly');
   for (const name of ['audit verify', 'audit show', 'keys list', 'init']) await ask(name);
