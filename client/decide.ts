@@ -10,7 +10,7 @@ import { isFinal } from '../core/status.js';
 import { suits } from '../core/ticket.js';
 import type { TaskSummary } from '../core/view.js';
 import { type Session } from './session.js';
-import { readDetails, readSummary, workflowOf } from './show.js';
+import { closingOf, readDetails, readSummary, workflowOf } from './show.js';
 import { startTask } from './submit.js';
 
 export interface Decided {
@@ -115,6 +115,7 @@ async function checkAgent(session: Session, id: string, name: string): Promise<v
 }
 
 async function revive(session: Session, { id, generation }: TaskSummary, decision: Decision): Promise<Decided> {
+  await closingOf(session, id);
   const { task } = await readDetails(session, id);
   const { by, note, agent, budget } = decision;
   const directions = { generation: generation + 1, note, agent, budget };

@@ -6,6 +6,7 @@ import { withoutSignature } from '../core/json.js';
 import { TASK_ID, taskWorkflowId } from '../core/names.js';
 import { QUERY } from '../core/protocol.js';
 import { parseTask, type Task } from '../core/schemas/task.js';
+import { isFinal } from '../core/status.js';
 import { clip } from '../core/text.js';
 import {
   asTerminated,
@@ -60,6 +61,13 @@ function summariseRun(id: string, { memo, startTime, status }: WorkflowExecution
 export async function readSummary(session: Session, id: string): Promise<TaskSummary> {
   const described = await orMissing(workflowOf(session, id).describe());
   return described ? summariseRun(id, described) : summaryOf(await recall(session, id));
+}
+
+/** A task says that it has ended before its workflow has tidied up and closed. This gives that a few seconds. */
+export async function closingOf(session: Session, id: string): Promise<void> {
+  const described = await orMissing(workflowOf(session, id).describe());
+  if (described?.status.name !== 'RUNNING' || !isFinal(summariseRun(id, described).status)) return;
+  await session.askWorker(() => workflowOf(session, id, described.runId).result()).catch(() => undefined);
 }
 
 export async function readDetails(session: Session, id: string): Promise<TaskDetails> {

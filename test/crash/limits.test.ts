@@ -120,4 +120,14 @@ describe('a dead letter', () => {
     expect(pool.repo('shop').git('show', 'main:half.txt')).toBe('half');
     expect((await pool.yard.list({ status: 'dead-lettered' })).tasks).toEqual([]);
   });
+
+  it('can be retried while it still takes its refs off a slow remote', async () => {
+    const shop = { approval: 'never', shareWork: true };
+    const pool = await runningPool({ repos: { shop }, escalation: { timeout: '0s' } });
+    pool.repo('shop').write({ '.git/hooks/pre-receive': "#!/bin/sh\nif grep -Eq ' 0+ '; then sleep 1; fi\n" });
+    const task = await pool.submit({ repo: 'shop' }, { write: { 'half.txt': 'half' }, exit: 65 }, {});
+    expect((await task.result()).status).toBe('dead-lettered');
+    await task.retry();
+    expect(await task.result()).toMatchObject({ status: 'succeeded', generation: 2 });
+  });
 });
