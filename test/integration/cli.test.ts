@@ -27,6 +27,7 @@ describe('the CLI', () => {
     const [{ gate, spend }] = submitted.json().tasks;
     expect(spend.usd).toBeNull();
 
+    await expect.poll(() => pool.yard.gates()).toContainEqual(expect.objectContaining({ id: 'hello' }));
     const [shown, logs, diff, listed, fleet] = await Promise.all([
       pool.cli('show', 'hello'),
       pool.cli('logs', 'hello'),

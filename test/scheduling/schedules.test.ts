@@ -31,7 +31,7 @@ describe('a schedule', () => {
     };
     expect(await preview('30 2 * * *', 3, sunday(3, 8))).toEqual(['Sat 02:30', 'Sun 03:30', 'Mon 02:30']);
     expect(await preview('30 1 * * *', 11, sunday(11, 1))).toEqual(['Sat 01:30', 'Sun 02:30', 'Mon 01:30']);
-    expect(await pool.yard.schedules.list()).toEqual([]);
+    await expect.poll(() => pool.yard.schedules.list()).toEqual([]);
   });
 
   it('keeps to its overlap rule while the workers are down, and one command cancels the backlog', async () => {
@@ -49,6 +49,11 @@ describe('a schedule', () => {
     const { policies } = await pool.temporal.schedule.getHandle(`${pool.name}/schedule/skip`).describe();
     expect(policies).toMatchObject({ overlap: 'SKIP', catchupWindow: 3_600_000 });
 
+    // Or the last task could be started too late for the index, from which `cancel` takes them.
+    const allowing = pool.temporal.schedule.getHandle(`${pool.name}/schedule/allow`);
+    await allowing.pause();
+    const unlisted = async () => (await allowing.describe()).info.numActionsTaken - (await open('allow')).length;
+    await expect.poll(unlisted).toBe(0);
     await pool.cli('schedule', 'remove', 'allow');
     expect(
       (await pool.cli('cancel', '--label', 'schedule:allow', '--json')).json().tasks.length,

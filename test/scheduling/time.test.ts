@@ -74,7 +74,7 @@ describe('a deadline in mid-run', () => {
     ['drop', 'expired', ['cancelled']],
     ['reassign', 'succeeded', ['cancelled', 'succeeded']],
   ] as const)('stops the agent, to %s', async (onDeadlineMiss, status, outcomes) => {
-    const task = await pool.submit({ ...any, deadline: '6s', onDeadlineMiss }, { hold: 'never' }, {});
+    const task = await pool.submit({ ...any, deadline: '10s', onDeadlineMiss }, { hold: 'never' }, {});
     const { pid } = await pool.held(task);
     const ended = await task.wait();
     expect([ended.status, outcomesOf(ended), ended.attempts[0]?.error?.code, isAlive(pid)]).toEqual([
