@@ -44,8 +44,8 @@ describe("an agent's processes", () => {
 
   it('finish if they are silent for less than the idle limit, and are replaced if for more', async () => {
     const watched = { requires: ['watched'] };
-    const talker = await pool.submit(watched, { sh: 'for second in 1 2 3 4 5 6; do echo $second; sleep 1; done' });
-    const mute = await pool.submit(watched, { sh: 'echo a; sleep 600' }, {});
+    const talker = await pool.submit(watched, { sh: 'echo a; sleep 3; echo b; sleep 3' });
+    const mute = await pool.submit(watched, { sh: 'echo a; sleep 5' }, {});
     expect(outcomesOf(await talker.result())).toEqual(['succeeded']);
     const { attempts } = await mute.result();
     expect(attempts).toMatchObject([
