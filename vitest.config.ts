@@ -24,6 +24,8 @@ export default defineConfig({
       suite('backlog', ['backlog'], onTemporal),
       suite('night', ['night'], { ...onTemporal, testTimeout: 1_800_000 }),
       suite('governance', ['governance'], { ...onTemporal, testTimeout: 180_000 }),
+      suite('safety', ['safety'], { ...onTemporal, testTimeout: 180_000 }),
+      suite('upgrade', ['upgrade'], { ...onTemporal, testTimeout: 600_000 }),
       suite('traffic', ['traffic'], { ...onTemporal, testTimeout: 180_000 }),
       suite('console', ['console'], onTemporal),
       suite('package', ['package'], { ...onTemporal, testTimeout: 900_000 }),

@@ -5,6 +5,7 @@ import type { Delivery } from './roles/delivery.js';
 import type { Implementer } from './roles/implementer.js';
 import type { Monitor } from './roles/monitor.js';
 import type { Notifier } from './roles/notifier.js';
+import type { Peer } from './roles/peer.js';
 import type { Planner } from './roles/planner.js';
 import type { PolicyTarget } from './roles/policy-target.js';
 import type { Postbox } from './roles/postbox.js';
@@ -45,6 +46,9 @@ export type AgentActivities = Implementer;
 
 /** On each repository's queue, served by every agent worker that has the repository. */
 export type RepoActivities = CodeTester & CodeReviewer & Delivery & PullRequests & Stacker;
+
+/** On the queue of each machine that serves a repository. */
+export type MachineActivities = Peer;
 
 /** On the queue of each host of a traffic target, served where that proxy is. */
 export type ProxyActivities = ProxyHost;

@@ -37,7 +37,7 @@ export async function fitOnto(
 ): Promise<{ kind: 'fits'; head: string; checks: string[] } | DeliveryResult> {
   const { task, repo, work, title } = request;
   const { branch } = repo;
-  const clone = machine.clone(repo.name);
+  const clone = machine.clone(repo);
   const merge = base === work.base ? undefined : await clone.merge(work, base);
   const outdated = async (findings: Finding[], conflicts: string[] = []): Promise<DeliveryResult> => {
     const moved = merge ? await clone.rebase(task, work, base, merge) : work;

@@ -1,22 +1,40 @@
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, readlinkSync, symlinkSync } from 'node:fs';
-import { availableParallelism, homedir, hostname } from 'node:os';
+import { availableParallelism, hostname } from 'node:os';
 import { join } from 'node:path';
+import type { Client } from '@temporalio/client';
 import { sha256 } from '../core/digest.js';
 import { systemCodeOf, YardError } from '../core/errors.js';
 import { entryOf } from '../core/json.js';
 import { safeName } from '../core/names.js';
-import { readReference } from '../core/reference.js';
+import type { NamedRepo } from '../core/plan.js';
+import { wrongRemote } from '../core/remote.js';
 import type { Config } from '../core/schemas/config.js';
-import type { SandboxSettings } from '../core/schemas/protection.js';
 import { VERSION } from '../core/version.js';
 import { formatWorkerId } from '../core/worker-id.js';
-import { Clone } from './adapters/git/clone.js';
+import { Clone, type Sharing } from './adapters/git/clone.js';
+import { changedFiles } from './adapters/git/diff.js';
 import { type Holder, holderOf } from './adapters/process/table.js';
 import { endTree } from './adapters/process/tree.js';
-import type { Confinement } from './adapters/sandbox/sandbox.js';
-import { secretSettingsOf } from './adapters/secrets.js';
+import { secretsAddedBy } from './adapters/secret-scan.js';
+import { Secrets } from './adapters/secrets.js';
 import { SharedSlots } from './adapters/shared-slots.js';
+import { Peers } from './peers.js';
+
+/** Where the pool's Temporal is. */
+export interface TemporalPlace {
+  address: string;
+  uiUrl: string | null;
+  embedded: boolean;
+}
+
+export interface Surroundings {
+  temporal?: TemporalPlace;
+  /** Without one, it shares no work. */
+  client?: Client;
+  /** For a rehearsal, which leaves `dataDir` as it is. */
+  folder?: string;
+}
 
 /** What one worker process knows about the machine that it runs on, and where it keeps things there. */
 export class Machine {
@@ -24,12 +42,19 @@ export class Machine {
   readonly id: string;
   readonly site: string;
   readonly holder: Holder = holderOf(process.pid);
+  readonly temporal: TemporalPlace | undefined;
   readonly checks: SharedSlots;
   readonly dirs: Record<'logs' | 'worktrees' | 'repos' | 'journal' | 'setups', string>;
   private readonly clones = new Map<string, Clone>();
+  private readonly peers: Peers | undefined;
 
-  constructor(readonly config: Config) {
-    const dir = (name: string): string => join(config.dataDir, 'pools', config.pool, name);
+  /** `config.policy` has the remotes that this machine would push to. */
+  constructor(
+    readonly config: Config,
+    { temporal, client, folder = config.dataDir }: Surroundings = {},
+  ) {
+    this.temporal = temporal;
+    const dir = (name: string): string => join(folder, 'pools', config.pool, name);
     this.dirs = {
       logs: dir('logs'),
       worktrees: dir('worktrees'),
@@ -37,57 +62,56 @@ export class Machine {
       journal: dir('journal'),
       setups: dir('setups'),
     };
-    this.site = siteOf(config.dataDir);
+    this.site = siteOf(folder);
+    this.peers = client && new Peers(client, config.pool, this.site);
     const start = `${process.pid}-${randomBytes(3).toString('hex')}`;
     this.id = formatWorkerId({ process: start, host: hostname(), site: this.site, version: VERSION });
     const limit = config.worker.checks ?? availableParallelism();
-    this.checks = new SharedSlots(join(config.dataDir, 'check-slots'), limit, this.holder);
+    this.checks = new SharedSlots(join(folder, 'check-slots'), limit, this.holder);
   }
 
-  clone(repo: string): Clone {
-    const settings = entryOf(this.config.repos, repo);
+  /** Given the pool's rules for the repository, it refuses if this machine's file names another remote. */
+  clone(named: string | NamedRepo): Clone {
+    const { name: repo, remote } = typeof named === 'string' ? { name: named, remote: undefined } : named;
+    const { repos, policy, pool, file } = this.config;
+    const settings = entryOf(repos, repo);
     if (!settings) {
-      const message = `Worker ${this.id} has no repository "${repo}". Add it to ${this.config.file} and restart the worker.`;
+      const message = `Worker ${this.id} has no repository "${repo}". Add it to ${file} and restart the worker.`;
       throw new YardError('repo_unknown', message);
     }
-    const clone = this.clones.get(repo) ?? new Clone(join(this.dirs.repos, `${repo}.git`), this.config.pool, settings);
+    const own = entryOf(policy.repos, repo)?.remote;
+    const fault = wrongRemote(repo, remote, own, `${file} on ${hostname()}`);
+    if (fault) throw new YardError('wrong_remote', fault);
+    const clone =
+      this.clones.get(repo) ?? new Clone(join(this.dirs.repos, `${repo}.git`), pool, settings, this.sharing(repo, own));
     this.clones.set(repo, clone);
     return clone;
+  }
+
+  private sharing(repo: string, remote: string | undefined): Sharing | undefined {
+    const { peers } = this;
+    if (!peers || remote === undefined) return undefined;
+    return {
+      hasPeer: () => peers.ask({ repo, remote }),
+      request: (task) => peers.ask({ repo, remote, task }),
+      passesScan: async (work) => {
+        const [{ files, complete }, known] = await Promise.all([
+          changedFiles(this.clone(repo), work),
+          this.knownSecrets(),
+        ]);
+        for (const file of files) if ((await secretsAddedBy(file, known)).some(({ isMark }) => !isMark)) return false;
+        return complete;
+      },
+    };
   }
 
   workspaceOf(task: string, key: string): string {
     return join(this.dirs.worktrees, `${safeName(task)}@${key}`);
   }
 
-  /** Undefined if there is to be no sandbox. A checkout borrows the objects of its repository's clone. */
-  confinement(
-    sandbox: SandboxSettings | false | undefined,
-    repo: string | undefined,
-    write: string[] = [],
-  ): Confinement | undefined {
-    if (!sandbox) return undefined;
-    const { dataDir } = this.config;
-    const files = secretSettingsOf(this.config)
-      .map(readReference)
-      .flatMap((reference) => (reference?.source === 'file' ? [reference.name] : []));
-    const { XDG_CONFIG_HOME, YARDMASTER_KEY = '', TEMPORAL_TLS_CLIENT_KEY_PATH = '' } = process.env;
-    const configs = ['yardmaster', 'temporalio'].map((name) =>
-      join(XDG_CONFIG_HOME || join(homedir(), '.config'), name),
-    );
-    const hidden = [
-      dataDir,
-      ...files,
-      ...configs,
-      YARDMASTER_KEY,
-      TEMPORAL_TLS_CLIENT_KEY_PATH,
-      join(homedir(), '.ssh'),
-      join(homedir(), '.vault-token'),
-    ];
-    return {
-      ...sandbox,
-      hidden,
-      own: { read: repo === undefined ? [] : [join(this.clone(repo).dir, 'objects')], write },
-    };
+  /** Every secret that an agent or a check of this machine may have been given. */
+  knownSecrets(): Promise<Secrets> {
+    return Secrets.of(this.config).load(...Object.values(this.config.agents), ...Object.values(this.config.repos));
   }
 
   /** Marks processes as this worker's, for its reaper, and as one workspace's, for whoever takes that over. */

@@ -17,6 +17,7 @@ import { removeWorkspace } from './workspace.js';
 
 const exec = promisify(execFile);
 
+const NOT_THROUGH_LINKS = process.platform === 'linux' ? ['--remove-destination'] : [];
 const KEPT_PER_REPO = 3;
 const DEPENDENCIES = /(^|\/)(node_modules|vendor|\.?venv|\.bundle|\.yarn|deps)(\/|$)/;
 
@@ -34,7 +35,7 @@ export async function setUp(machine: Machine, setup: Setup, context: ShellContex
   if (repo.setup === undefined) return undefined;
   const cached = await cacheFolder(machine, setup);
   if (cached !== undefined && existsSync(cached)) {
-    if (await restore(cached, worktree)) {
+    if (await restore(cached, worktree, context)) {
       context.onOutput?.('[yardmaster: setup is not run, as its lockfiles are the same as before]\n');
       return undefined;
     }
@@ -43,7 +44,7 @@ export async function setUp(machine: Machine, setup: Setup, context: ShellContex
   const result = await runShell(machine, repo, repo.setup, context);
   if (!result.passed) return result;
   // The cache only saves time, so a full disk or a rival that got there first is no failure.
-  if (cached !== undefined && setup.trusted) await store(cached, setup).catch(() => undefined);
+  if (cached !== undefined && setup.trusted) await store(cached, setup, context).catch(() => undefined);
   return undefined;
 }
 
@@ -57,7 +58,8 @@ async function cacheFolder(machine: Machine, { repo, commit }: Setup): Promise<s
   );
   if (!repo.lockfiles && !inputs.some((entry) => LOCKFILE.test(pathOf(entry)))) return undefined;
   if (!repo.lockfiles && (await hasInstallScript(clone, commit))) return undefined;
-  const key = sha256([repo.setup, repo.lockfiles, inputs, clone.settings.env, process.version, process.arch]);
+  const { env, sandbox = null } = clone.settings;
+  const key = sha256([repo.setup, repo.lockfiles, inputs, env, sandbox, process.version, process.arch]);
   return join(machine.dirs.setups, repo.name, key.slice(0, 24));
 }
 
@@ -71,10 +73,12 @@ async function hasInstallScript(clone: Clone, commit: string): Promise<boolean> 
 }
 
 /** A copy, and not links, so that nothing a task does to its files reaches the next. */
-async function restore(cached: string, worktree: Worktree): Promise<boolean> {
+async function restore(cached: string, worktree: Worktree, { workspace }: ShellContext): Promise<boolean> {
   try {
     await utimes(cached, new Date(), new Date());
-    await exec('cp', ['-a', `${cached}/tree/.`, `${worktree.path}/`]);
+    // A link in the commit must not lead the copy out of the worktree.
+    await exec('cp', ['-a', ...NOT_THROUGH_LINKS, `${cached}/tree/.`, `${worktree.path}/`]);
+    await exec('cp', ['-a', `${cached}/home/.`, `${workspace}/home/`]);
     // An entry is renamed before it is removed. If it is still here, the copy is whole.
     return existsSync(cached);
   } catch {
@@ -82,7 +86,7 @@ async function restore(cached: string, worktree: Worktree): Promise<boolean> {
   }
 }
 
-async function store(cached: string, { repo, worktree }: Setup): Promise<void> {
+async function store(cached: string, { repo, worktree }: Setup, { workspace }: ShellContext): Promise<void> {
   const made = await worktree.additions();
   // Anything but dependencies may have been built from the sources, and would be stale for the next commit.
   if (!made?.length || (!repo.lockfiles && !made.every((path) => DEPENDENCIES.test(path)))) return;
@@ -93,6 +97,10 @@ async function store(cached: string, { repo, worktree }: Setup): Promise<void> {
       await mkdir(dirname(join(draft, 'tree', path)), { recursive: true });
       await exec('cp', ['-a', join(worktree.path, path), join(draft, 'tree', path)]);
     }
+    // What it has put in its HOME, such as a browser, is part of it. npm's downloads are not needed again.
+    await mkdir(join(draft, 'home'));
+    for (const name of (await readdir(join(workspace, 'home'))).filter((entry) => entry !== '.npm'))
+      await exec('cp', ['-a', join(workspace, 'home', name), join(draft, 'home', name)]);
     if (await canMove(join(draft, 'tree'), worktree.path)) await rename(draft, cached);
   } finally {
     await removeWorkspace(draft);

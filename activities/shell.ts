@@ -3,10 +3,14 @@ import type { CheckResult } from '../core/evidence.js';
 import type { NamedRepo } from '../core/plan.js';
 import { baseEnvironment } from './adapters/process/environment.js';
 import { describeExit, type ProcessSpec, runProcess } from './adapters/process/run.js';
+import { repoConfinement } from './confinement.js';
 import type { Machine } from './machine.js';
 import { after } from './timer.js';
 
-export type ShellContext = Pick<ProcessSpec, 'cwd' | 'tag' | 'secrets' | 'signal' | 'onOutput' | 'onCommand'>;
+export type ShellContext = Pick<ProcessSpec, 'cwd' | 'tag' | 'secrets' | 'signal' | 'onOutput' | 'onCommand'> & {
+  /** The folder around `cwd`. */
+  workspace: string;
+};
 
 /** Runs a repository's `setup` or one of its `checks`. */
 export async function runShell(
@@ -24,7 +28,7 @@ export async function runShell(
   const cancelTimer = after(toMs(repo.checkTimeout), () => overdue.abort());
   const startMs = Date.now();
   const signal = AbortSignal.any([context.signal, overdue.signal]);
-  const confinement = machine.confinement(machine.clone(repo.name).settings.sandbox, repo.name);
+  const confinement = repoConfinement(machine, { workspace: context.workspace, repo: repo.name });
   const exit = await runProcess({ ...context, argv: ['/bin/sh', '-c', command], env, signal, confinement }).finally(
     cancelTimer,
   );
@@ -32,7 +36,7 @@ export async function runShell(
 
   const passed = exit.code === 0 && !exit.stopped;
   const how = exit.stopped
-    ? `It was stopped at checkTimeout, ${repo.checkTimeout}.`
+    ? `It was stopped at checkTimeout, ${repo.checkTimeout}.\n${exit.refusal ?? ''}`
     : describeExit({ ...exit, output: '', stderr: '' });
   return {
     command,

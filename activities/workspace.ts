@@ -10,8 +10,11 @@ import type { Machine } from './machine.js';
 
 const exec = promisify(execFile);
 
+/** The checkout, and the HOME of what runs confined in it. */
+export const WORKSPACE_FOLDERS = ['tree', 'home'];
+
 export async function createWorkspace({ holder }: Machine, dir: string): Promise<void> {
-  await mkdir(join(dir, 'tree'), { recursive: true });
+  for (const name of WORKSPACE_FOLDERS) await mkdir(join(dir, name), { recursive: true });
   await writeFile(join(dir, 'holder.json'), JSON.stringify(holder));
 }
 
@@ -38,7 +41,7 @@ export async function reclaimWorkspace(machine: Machine, dir: string): Promise<v
   if (!existsSync(dir)) return;
   await machine.evict(dir);
   const owner = await Worktree.ownerOf(dir);
-  if (owner) await new Worktree(machine.clone(owner.repo), dir).salvage(owner);
+  if (owner) await new Worktree(machine.clone(owner.repo), dir).salvage(owner, await machine.knownSecrets());
   await removeWorkspace(dir);
 }
 

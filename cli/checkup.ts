@@ -1,4 +1,4 @@
-/** What `doctor` looks at. It starts no agent and changes nothing. */
+/** What `doctor` looks at. It gives no agent a task, and leaves `dataDir` and the repositories as they are. */
 import { accessSync, constants, existsSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
@@ -6,60 +6,79 @@ import { dirname, isAbsolute, join } from 'node:path';
 import { createAgent } from '../activities/adapters/agents/index.js';
 import { git, MIN_GIT_VERSION, withoutCredentials } from '../activities/adapters/git/git.js';
 import { GitHub } from '../activities/adapters/github.js';
-import { baseEnvironment } from '../activities/adapters/process/environment.js';
-import { describeExit, runProcess } from '../activities/adapters/process/run.js';
+import { sandboxFault } from '../activities/adapters/sandbox/probe.js';
 import { Secrets } from '../activities/adapters/secrets.js';
+import { needsSandbox } from '../activities/confinement.js';
 import { type Endpoint, findEndpoint } from '../client/endpoint.js';
+import { policyWithRemotes } from '../client/remotes.js';
 import { Session } from '../client/session.js';
 import { Yard } from '../client/yard.js';
 import { messageOf } from '../core/errors.js';
 import { branchOf } from '../core/names.js';
 import type { AgentSettings, Config, RepoSettings } from '../core/schemas/config.js';
-import { oneLine, plural } from '../core/text.js';
-import { worriesAbout } from '../workers/neighbours.js';
-import { portFault, runningServer } from '../workers/server.js';
+import { plural, tail } from '../core/text.js';
+import { worriesAbout, wrongRemotes } from '../workers/neighbours.js';
+import { allowedAccounts } from '../workers/port-guard.js';
+import { portFault, runningServer, UNGUARDED } from '../workers/server.js';
+import { refuseOtherVersion } from '../workers/server-version.js';
 import { findTemporalCli, HOW_TO_INSTALL } from '../workers/temporal-cli.js';
-
-export interface Check {
-  name: string;
-  status: 'ok' | 'warn' | 'fail';
-  message: string;
-}
+import { type Check, Rehearsal } from './rehearsal.js';
 
 type Verdict = [status: Check['status'], message: string];
 type Examination = [name: string, run: () => Promise<Verdict> | Verdict];
 
-export async function examine(config: Config): Promise<Check[]> {
+export async function examine(given: Config, signal: AbortSignal, say: (message: string) => void): Promise<Check[]> {
+  const config = { ...given, policy: await policyWithRemotes(given) };
   const endpoint = findEndpoint(config.server);
-  const secrets = await new Secrets(config.secrets.vault).load(
-    ...Object.values(config.agents),
-    ...Object.values(config.repos),
-  );
-  const examinations: Examination[] = [
-    ['configuration', () => ['ok', config.file]],
-    ['data folder', () => checkDataDir(config.dataDir)],
-    ['git', checkGit],
-    ...([...Object.values(config.agents), ...Object.values(config.repos)].some(({ sandbox }) => sandbox)
-      ? [['sandbox', checkSandbox] satisfies Examination]
-      : []),
-    ['temporal', () => checkTemporal(config, endpoint)],
-    ...Object.entries(config.agents).map(([name, agent]): Examination => [
-      `agent ${name}`,
-      () => checkAgent(agent, secrets),
-    ]),
-    ...Object.entries(config.repos).flatMap(([name, repo]): Examination[] => [
-      [`repo ${name}`, () => checkRepo(repo, secrets)],
-      [`push to ${name}`, () => checkPush(repo, secrets)],
-    ]),
-  ];
-  return Promise.all(
-    examinations.map(async ([name, run]) => {
-      const [status, message] = await Promise.resolve()
-        .then(run)
-        .catch((error: unknown): Verdict => ['fail', messageOf(error)]);
-      return { name, status, message: oneLine(secrets.mask(message), 600) };
-    }),
-  );
+  const [agents, repos] = [Object.entries(config.agents), Object.entries(config.repos)];
+  const secrets = await Secrets.of(config).load(...Object.values(config.agents), ...Object.values(config.repos));
+  const confines = needsSandbox(config, Object.keys(config.agents));
+  const usesSandbox = confines || endpoint.embedded;
+  const fault = usesSandbox ? await sandboxFault(say) : undefined;
+  const canRun = !(confines && fault);
+  const sandbox: Verdict = !fault
+    ? ['ok', 'bubblewrap works']
+    : canRun && config.sandbox === false
+      ? ['warn', `${UNGUARDED} ${fault.message}`]
+      : ['fail', fault.message];
+
+  const checks = await Rehearsal.hold(config, endpoint, secrets, signal, async (rehearsal) => {
+    const examinations: Examination[] = [
+      ['configuration', () => ['ok', config.file]],
+      ['data folder', () => checkDataDir(config.dataDir)],
+      ['git', checkGit],
+      ...(usesSandbox ? [['sandbox', () => sandbox] satisfies Examination] : []),
+      ['temporal', () => checkTemporal(config, endpoint)],
+      ...agents.map(([name, agent]): Examination => [
+        `agent ${name}`,
+        () => checkAgent(name, agent, secrets, canRun && rehearsal),
+      ]),
+      ...repos.flatMap(([name, repo]): Examination[] => [
+        [`repo ${name}`, () => checkRepo(repo, secrets)],
+        [`push to ${name}`, () => checkPush(repo, secrets)],
+      ]),
+    ];
+    const found: Check[] = await Promise.all(
+      examinations.map(async ([name, run]) => {
+        const [status, message] = await Promise.resolve()
+          .then(run)
+          .catch((error: unknown): Verdict => ['fail', messageOf(error)]);
+        return { name, status, message };
+      }),
+    );
+    // One after another, so that the times are the commands' own.
+    for (const [name, repo] of canRun ? repos : []) {
+      if (found.some((check) => check.name === `repo ${name}` && check.status === 'fail')) continue;
+      say(`Running the setup and the checks of ${name} on ${repo.branch}.`);
+      try {
+        for await (const check of rehearsal.runCommands(name, repo)) found.push(check);
+      } catch (error) {
+        found.push({ name: `setup of ${name}`, status: 'fail', message: messageOf(error) });
+      }
+    }
+    return found;
+  });
+  return checks.map((check) => ({ ...check, message: tail(secrets.mask(check.message), 4000) }));
 }
 
 function checkDataDir(dataDir: string): Verdict {
@@ -75,31 +94,21 @@ async function checkGit(): Promise<Verdict> {
   return isOld ? ['fail', `git ${version} is too old; install ${MIN_GIT_VERSION} or later`] : ['ok', version];
 }
 
-async function checkSandbox(): Promise<Verdict> {
-  const confinement = { network: [], read: [], write: [], hidden: [], own: { read: [], write: [] } };
-  const spec = {
-    argv: ['true'],
-    cwd: tmpdir(),
-    env: baseEnvironment(),
-    tag: 'doctor',
-    secrets: new Secrets(),
-    signal: AbortSignal.timeout(15_000),
-  };
-  const exit = await runProcess({ ...spec, confinement });
-  return exit.code === 0 ? ['ok', 'bubblewrap works'] : ['fail', describeExit(exit)];
-}
-
 async function checkTemporal(config: Config, endpoint: Endpoint): Promise<Verdict> {
   if (endpoint.embedded && runningServer(config) === undefined) {
     const fault = await portFault(config);
     if (fault) return ['fail', fault];
-    const cli = findTemporalCli();
+    await allowedAccounts(config);
+    const cli = await findTemporalCli();
+    if (cli) await refuseOtherVersion(cli, config.dataDir);
     if (cli) return ['ok', `not running; yardmaster up will start ${cli}`];
-    return ['warn', `the Temporal CLI is missing, and yardmaster up will try to fetch it. ${HOW_TO_INSTALL}`];
+    return ['warn', `the tested Temporal CLI is missing, and yardmaster up will try to fetch it. ${HOW_TO_INSTALL}`];
   }
   const session = await Session.open(endpoint, config);
   const yard = new Yard(session);
   try {
+    const misplaced = wrongRemotes((await session.policy())?.policy, config, Object.keys(config.repos));
+    if (misplaced.length > 0) return ['fail', misplaced.join('\n')];
     const fleet = await yard.fleet().catch(() => undefined);
     if (!fleet) return ['warn', `${endpoint.address} answers, but no control worker does; run yardmaster worker`];
     const drift = await yard.drift();
@@ -120,10 +129,17 @@ async function checkTemporal(config: Config, endpoint: Endpoint): Promise<Verdic
   }
 }
 
-async function checkAgent(settings: AgentSettings, secrets: Secrets): Promise<Verdict> {
+async function checkAgent(
+  name: string,
+  settings: AgentSettings,
+  secrets: Secrets,
+  rehearsal: Rehearsal | false,
+): Promise<Verdict> {
   const fault = await createAgent(settings).probe(secrets);
   if (fault) return ['fail', fault];
-  return ['ok', 'ownLogin' in settings ? `${settings.kind} is installed; its login is not tested` : settings.kind];
+  if (!('ownLogin' in settings)) return ['ok', settings.kind];
+  const trouble = rehearsal && (await rehearsal.startProgram(name, settings));
+  return trouble ? ['fail', trouble] : ['ok', `${settings.kind} is installed; its login is not tested`];
 }
 
 async function checkRepo({ url, branch, checks, env }: RepoSettings, secrets: Secrets): Promise<Verdict> {

@@ -45,7 +45,7 @@ export class Policies {
 
   /** Proposes the configuration's governed keys as the next version. */
   async apply(options: PolicyOptions = {}): Promise<ProposedPolicy> {
-    const policy = this.#session.localPolicy;
+    const policy = await this.#session.policyToApply();
     if (!policy)
       throw new InputError('no_config', 'A policy comes from a configuration, and this connection has none.');
     return this.propose(policy, options);

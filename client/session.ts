@@ -16,6 +16,7 @@ import { type Endpoint, unreachable } from './endpoint.js';
 
 /** How long a live worker may take to answer before it is taken to be down. */
 export const WORKER_PATIENCE_MS = 5000;
+import { policyWithRemotes } from './remotes.js';
 
 /** A connection to one pool. The library's parts share it. */
 export class Session {
@@ -23,8 +24,7 @@ export class Session {
     readonly client: Client,
     readonly endpoint: Endpoint,
     readonly pool: string,
-    /** What this machine's configuration says, which need not be the policy in force. */
-    readonly localPolicy: Policy | undefined,
+    private readonly local: Partial<Pick<Config, 'policy' | 'repos'>>,
     readonly cipher: Cipher,
     private readonly signer: Signer | undefined,
     /** In whose name requests are made, unless one says otherwise. */
@@ -33,12 +33,17 @@ export class Session {
 
   /** The same connection, for another person. */
   actingFor(user: string, signer: Signer | undefined): Session {
-    return new Session(this.client, this.endpoint, this.pool, this.localPolicy, this.cipher, signer, user);
+    return new Session(this.client, this.endpoint, this.pool, this.local, this.cipher, signer, user);
   }
 
   static async open(
     endpoint: Endpoint,
-    { pool, policy, encryption }: Pick<Config, 'pool'> & Partial<Pick<Config, 'policy' | 'encryption'>>,
+    {
+      pool,
+      policy,
+      repos,
+      encryption,
+    }: Pick<Config, 'pool'> & Partial<Pick<Config, 'policy' | 'repos' | 'encryption'>>,
     { signer, connectTimeout = endpoint.embedded ? 3000 : 10_000 }: { signer?: Signer; connectTimeout?: number } = {},
   ): Promise<Session> {
     const cipher = new Cipher(encryption);
@@ -52,7 +57,18 @@ export class Session {
       namespace: endpoint.namespace,
       dataConverter: { payloadCodecs: [cipher] },
     });
-    return new Session(client, endpoint, pool, policy, cipher, signer);
+    return new Session(client, endpoint, pool, { policy, repos }, cipher, signer);
+  }
+
+  /** What this machine's configuration says, which need not be the policy in force. */
+  get localPolicy(): Policy | undefined {
+    return this.local.policy;
+  }
+
+  /** The same with each repository's remote, which git and ssh have to be asked for. */
+  async policyToApply(): Promise<Policy | undefined> {
+    const { policy, repos } = this.local;
+    return policy && policyWithRemotes({ policy, repos });
   }
 
   /** Undefined if the user has no key. */

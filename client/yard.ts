@@ -158,7 +158,7 @@ export class Yard {
 
   /** How the configuration's governed keys differ from the policy in force. */
   async drift(): Promise<PolicyDifference[]> {
-    const { localPolicy } = this.#session;
+    const localPolicy = await this.#session.policyToApply();
     return localPolicy ? diffPolicies((await this.policy()).policy, localPolicy) : [];
   }
 

@@ -2,12 +2,11 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { textAt, tryParseJson } from '../core/json.js';
 import type { Config } from '../core/schemas/config.js';
-
-export const USUAL_PORT = 8240;
+import { USUAL_CONSOLE_PORT } from '../core/schemas/operations.js';
 
 export function consoleUrl(
   { console: { host, url, tls }, server }: Config,
-  port: number = server.consolePort ?? USUAL_PORT,
+  port: number = server.consolePort ?? USUAL_CONSOLE_PORT,
 ): string {
   return url === undefined
     ? `${tls ? 'https' : 'http'}://${host.includes(':') ? `[${host}]` : host}:${port}`

@@ -8,6 +8,7 @@ import { currentUser, Session } from '../client/session.js';
 import { DAY, isoTime } from '../core/duration.js';
 import { InputError, messageOf, systemCodeOf, YardError } from '../core/errors.js';
 import type { Config } from '../core/schemas/config.js';
+import { USUAL_CONSOLE_PORT } from '../core/schemas/operations.js';
 import { type ConsoleSettings, isLoopback } from '../core/schemas/operations.js';
 import { PAGE_SCOPES, type Scope } from '../core/scopes.js';
 import { type Ledger, patiently } from '../ledger/database.js';
@@ -15,7 +16,7 @@ import { currentPolicy } from '../ledger/policies.js';
 import { readToken, revokeToken } from '../ledger/tokens.js';
 import { ledgerOf } from '../workers/ledger.js';
 import type { Service } from '../workers/server.js';
-import { consoleUrl, lastStart, saveStart, signInLink, USUAL_PORT } from './address.js';
+import { consoleUrl, lastStart, saveStart, signInLink } from './address.js';
 import { createApp } from './app.js';
 import { issueToken } from './tokens.js';
 
@@ -83,7 +84,7 @@ function createServer({ tls }: ConsoleSettings, listener: RequestListener): Serv
 
 async function listen(server: Server, config: Config, say: (message: string) => void): Promise<number> {
   const { host, url } = config.console;
-  const { consolePort: port = USUAL_PORT } = config.server;
+  const { consolePort: port = USUAL_CONSOLE_PORT } = config.server;
   try {
     await once(server.listen(port, host), 'listening');
   } catch (error) {

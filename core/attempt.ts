@@ -18,6 +18,8 @@ export interface Attempt {
   agent: string;
   /** What was run for it, with secrets masked: `setup`, and the agent's program or request. */
   commands?: string[];
+  /** What its permissions or its sandbox refused it. */
+  hindrance?: string;
   outcome: Outcome;
   error: Problem | null;
   startedAt: string;

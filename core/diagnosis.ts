@@ -29,6 +29,10 @@ const REMEDIES: Record<string, Remedy> = {
   auth: fixAgent("Log the agent's program in again, or replace its key"),
   billing: fixAgent("Add credit to the agent's account"),
   cannot_start: fixAgent('Run yardmaster doctor on its machine and install what is missing'),
+  cannot_confine: fixAgent('Run yardmaster doctor on its machine, which says how to make the sandbox work'),
+  wrong_remote: fixAgent(
+    "Make that machine's url name the pool's remote and restart its worker, or move the repository with yardmaster policy apply",
+  ),
   secret_missing: fixAgent('Provide the secret to the worker'),
   worker_lost: (task) =>
     `Find out why the worker died (the task may exhaust its memory), then: yardmaster retry ${task}`,

@@ -103,6 +103,15 @@ export function failedChecks(checks: readonly CheckResult[], evenOnBase = false)
     }));
 }
 
+/** An agent that was refused something may not have run the tests, or may have been unable to do anything at all. */
+export function withHindrance(findings: readonly Finding[], { hindrance }: { hindrance?: string } = {}): Finding[] {
+  if (hindrance === undefined) return [...findings];
+  const explained = findings.map((finding) =>
+    finding.rule === 'empty_change' ? { ...finding, message: `${finding.message}\n${hindrance}` } : finding,
+  );
+  return [...explained, { rule: 'agent_hindered', effect: 'risk', message: `Its agent was hindered. ${hindrance}` }];
+}
+
 export function flakyChecks(checks: readonly CheckResult[]): Finding[] {
   const commands = checks.filter(({ flaky }) => flaky).map(({ command }) => command);
   const message = `Has flaky checks, which failed once and passed once: ${listSome(commands)}.`;

@@ -6,6 +6,7 @@ export const controlQueue = (pool: string): string => `yardmaster.${pool}`;
 export const orchestratorQueue = (pool: string): string => `yardmaster.${pool}.orchestrator`;
 export const agentQueue = (pool: string, agent: string): string => `yardmaster.${pool}.agent.${agent}`;
 export const repoQueue = (pool: string, repo: string): string => `yardmaster.${pool}.repo.${repo}`;
+export const machineQueue = (pool: string, site: string): string => `yardmaster.${pool}.machine.${site}`;
 export const proxyQueue = (pool: string, target: string, host: string): string =>
   `yardmaster.${pool}.proxy.${target}.${host}`;
 

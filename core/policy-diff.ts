@@ -1,5 +1,6 @@
 import { canonicalJson, entryOf, isRecord } from './json.js';
 import type { PolicyVersion } from './protocol.js';
+import { withRemotes } from './remote.js';
 import type { InForce, Policy } from './schemas/policy.js';
 
 export interface PolicyDifference {
@@ -10,7 +11,7 @@ export interface PolicyDifference {
 }
 
 export function diffPolicies(from: Policy, to: Policy): PolicyDifference[] {
-  return diff(from, withRevocations(to, from), []);
+  return diff(from, withRemotes(withRevocations(to, from), from), []);
 }
 
 /** A key stays revoked although the file, or an older version, does not say so. */

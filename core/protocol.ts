@@ -86,6 +86,13 @@ export interface RepoKeeper {
   shares: boolean;
 }
 
+/** One machine asks another whether it serves a repository at this remote, and with `task`, for that task's work. */
+export interface PeerRequest {
+  repo: string;
+  remote: string;
+  task?: string;
+}
+
 /** The argument of the `lookup` workflow, which fetches what only a worker has. */
 export type Lookup =
   | { kind: 'task'; task: string }
@@ -93,6 +100,7 @@ export type Lookup =
   | ({ kind: 'diff' } & DiffRequest)
   | { kind: 'agent'; agent: string }
   | { kind: 'repo'; repo: string }
+  | ({ kind: 'peer'; site: string } & PeerRequest)
   | { kind: 'policies'; before?: number }
   | { kind: 'traffic'; name: string };
 
@@ -103,6 +111,7 @@ export interface LookupAnswers {
   /** The worker that serves it. */
   agent: string;
   repo: RepoKeeper;
+  peer: boolean;
   traffic: TrafficStatus | null;
   /** A page of versions, the newest first. */
   policies: PolicyVersion[];

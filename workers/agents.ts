@@ -1,15 +1,16 @@
-/** The agent worker: a queue for each agent that is installed here, and one for each repository. */
+/** The agent worker: a queue for each agent that is installed here, one for each repository, and one for the machine. */
 import type { WorkerOptions } from '@temporalio/worker';
 import type { RepoActivities } from '../activities/index.js';
 import type { Machine } from '../activities/machine.js';
 import { createDelivery } from '../activities/roles/delivery.js';
 import { createImplementer } from '../activities/roles/implementer.js';
+import { createPeer } from '../activities/roles/peer.js';
 import type { Postbox } from '../activities/roles/postbox.js';
 import { createPullRequests } from '../activities/roles/pull-requests.js';
 import { createCodeReviewer } from '../activities/roles/reviewer.js';
 import { createStacker } from '../activities/roles/stacker.js';
 import { createCodeTester } from '../activities/roles/tester.js';
-import { agentQueue, repoQueue } from '../core/names.js';
+import { agentQueue, machineQueue, repoQueue } from '../core/names.js';
 import type { Config } from '../core/schemas/config.js';
 import { takesCode } from '../core/ticket.js';
 
@@ -32,13 +33,17 @@ export function agentWorkers(machine: Machine, names: readonly string[], postbox
     ...createPullRequests(machine),
     ...createStacker(machine),
   };
+  const repos = reposServed(machine.config, names);
   return [
     ...served.map(([name, settings]) => ({
       ...UNHINDERED,
       taskQueue: agentQueue(pool, name),
       activities: createImplementer(machine, settings, postbox),
     })),
-    ...reposServed(machine.config, names).map((name) => ({
+    ...(repos.length > 0
+      ? [{ ...UNHINDERED, taskQueue: machineQueue(pool, machine.site), activities: createPeer(machine) }]
+      : []),
+    ...repos.map((name) => ({
       ...UNHINDERED,
       taskQueue: repoQueue(pool, name),
       activities: forRepos,

@@ -14,6 +14,7 @@ import { VERSION } from '../core/version.js';
 import { copyLedger, poolsIn } from '../ledger/copy.js';
 import { inTransaction, type Ledger, openLedger } from '../ledger/database.js';
 import { ledgerFile, ledgerKeyFile, ledgerOf, withLedger } from './ledger.js';
+import { VERSION_FILE } from './server-version.js';
 
 const exec = promisify(execFile);
 
@@ -48,6 +49,7 @@ export async function backUp(config: Config, file: string): Promise<Manifest> {
         return all;
       }).finally(() => copy.db.destroy());
     });
+    await copyLive(join(config.dataDir, VERSION_FILE), join(dataDir, VERSION_FILE));
     if (config.ledger.key === undefined) await cp(ledgerKeyFile(config), ledgerKeyFile({ dataDir }));
     const repos = (await Promise.all(pools.map((pool) => copyClones(config.dataDir, dataDir, pool)))).flat();
     const manifest: Manifest = { format: 1, version: VERSION, at: isoTime(Date.now()), pools, server, repos };

@@ -53,7 +53,7 @@ export function controlWorkers(
     ...postbox,
     ...createPlanner(ledger),
     ...createChangeKeeper(ledger),
-    ...createPolicyTarget(ledger, config.agents),
+    ...createPolicyTarget(ledger, config),
     ...createTrafficKeeper(ledger),
     ...createSpecialist(ledger),
     ...createSequencer(ledger),

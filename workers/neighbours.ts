@@ -4,7 +4,11 @@ import type { Machine } from '../activities/machine.js';
 import { lookUp } from '../client/lookup.js';
 import type { Session } from '../client/session.js';
 import { RefusedError, UnreachableError } from '../core/errors.js';
+import { entryOf } from '../core/json.js';
 import { agentQueue, controlQueue, repoQueue } from '../core/names.js';
+import { wrongRemote } from '../core/remote.js';
+import type { Config } from '../core/schemas/config.js';
+import type { Policy } from '../core/schemas/policy.js';
 import { VERSION } from '../core/version.js';
 import { areCompatible, parseWorkerId, type WorkerId } from '../core/worker-id.js';
 
@@ -21,12 +25,23 @@ async function workersOn(session: Session, queue: string): Promise<WorkerId[]> {
 const describe = ({ host, process }: WorkerId): string => `${host} (pid ${process.split('-')[0]})`;
 
 /** Call it before this worker polls. Temporal still lists a worker that has just died, so a rival is asked if it lives. */
-export async function refuseToClash(machine: Machine, session: Session, served: Served): Promise<void> {
+export async function refuseToClash(
+  machine: Machine,
+  session: Session,
+  served: Served,
+  say: (message: string) => void,
+): Promise<void> {
   const { pool, file } = machine.config;
   const controls = served.control ? [] : await workersOn(session, controlQueue(pool));
   if (controls[0] && !controls.some(({ version }) => areCompatible(version, VERSION))) {
     const message = `This is Yardmaster ${VERSION}, and the control worker on ${describe(controls[0])} is ${controls[0].version}. Install the same release on both; upgrade the control worker first.`;
     throw new RefusedError('version_mismatch', message);
+  }
+
+  for (const fault of wrongRemotes((await session.policy())?.policy, machine.config, served.repos)) {
+    // The control worker has to run for the repository to be moved. Its work on that one is refused step by step.
+    if (!served.control) throw new RefusedError('wrong_remote', fault);
+    say(`warning: ${fault} Until then, this machine does no work on it.`);
   }
 
   const elsewhere = (identity: string | undefined): WorkerId | undefined => {
@@ -54,6 +69,16 @@ export async function refuseToClash(machine: Machine, session: Session, served: 
     throw new RefusedError('repo_not_shared', message);
   };
   await Promise.all([...served.agents.map(checkAgent), ...served.repos.map(checkRepo)]);
+}
+
+export function wrongRemotes(
+  inForce: Policy | undefined,
+  { policy, file }: Config,
+  repos: readonly string[],
+): string[] {
+  const remoteIn = (one: Policy | undefined, repo: string): string | undefined =>
+    entryOf(one?.repos ?? {}, repo)?.remote;
+  return repos.flatMap((repo) => wrongRemote(repo, remoteIn(inForce, repo), remoteIn(policy, repo), file) ?? []);
 }
 
 /** What no check at the start can prevent: workers that began at one moment, or an upgrade of only some. */

@@ -1,105 +1,111 @@
-/** The embedded Temporal server: the real one, from the Temporal CLI, on loopback and with a database file. */
-import { type ChildProcess, spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { closeSync, mkdirSync, openSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+/** The embedded Temporal server: the real one, from the Temporal CLI, with a database file and for one account alone. */
+import { mkdirSync } from 'node:fs';
 import { hostname } from 'node:os';
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { msToTs } from '@temporalio/common';
-import { baseEnvironment } from '../activities/adapters/process/environment.js';
+import { freePorts, isFree } from '../activities/adapters/ports.js';
 import { startReaper } from '../activities/adapters/process/reaper.js';
-import { hasEnded, holderOf, readHolder, TAG_VARIABLE } from '../activities/adapters/process/table.js';
-import type { Endpoint } from '../client/endpoint.js';
-import { Session } from '../client/session.js';
+import { hasEnded, readHolder } from '../activities/adapters/process/table.js';
+import { sandboxFault } from '../activities/adapters/sandbox/probe.js';
+import { embeddedEndpoint, type Endpoint } from '../client/endpoint.js';
+import { grpcCodeOf, Session } from '../client/session.js';
 import { toMs } from '../core/duration.js';
 import { messageOf, YardError } from '../core/errors.js';
-import { SEARCH_ATTRIBUTES } from '../core/names.js';
-import type { Config } from '../core/schemas/config.js';
-import { tail } from '../core/text.js';
-import { registerSearchAttributes, TYPE_NAMES } from './namespace.js';
-import { isFree, isListening } from '../activities/adapters/ports.js';
+import { orchestratorId } from '../core/names.js';
+import type { Config, ServerSettings } from '../core/schemas/config.js';
+import { registerSearchAttributes } from './namespace.js';
+import { allowedAccounts, type Guard, guardPort, pageGuard } from './port-guard.js';
+import { pinVersion } from './server-version.js';
 import { ensureTemporalCli } from './temporal-cli.js';
+import { type Launch, pidFile, START_PATIENCE_MS, TemporalProcess } from './temporal-process.js';
 
 export interface Service {
   stop(): Promise<void>;
 }
 
-/** The stock settings suit a first try of Temporal. `docs/architecture.md` says what each of these is for. */
-const DYNAMIC_CONFIG = {
-  'history.transferProcessorMaxPollRPS': 500,
-  'history.transferProcessorSchedulerWorkerCount': 16,
-  'history.timerProcessorSchedulerWorkerCount': 4,
-  'history.visibilityProcessorSchedulerWorkerCount': 4,
-  'history.timerProcessorMaxTimeShift': '10ms',
-  'history.timerProcessorMaxPollRPS': 5,
-  'history.timerTaskBatchSize': 500,
-  'history.visibilityProcessorMaxPollRPS': 10,
-  'history.timerProcessorUpdateAckInterval': '5s',
-  'history.transferProcessorUpdateAckInterval': '5s',
-  'history.visibilityProcessorUpdateAckInterval': '5s',
-  'system.forceSearchAttributesCacheRefreshOnRead': false,
-  'matching.numTaskqueueReadPartitions': 1,
-  'matching.numTaskqueueWritePartitions': 1,
-};
-const PRAGMAS = ['journal_mode=WAL', 'wal_autocheckpoint=10000', 'cache_size=-16384', 'temp_store=MEMORY'];
-const START_PATIENCE_MS = 60_000;
-const MAX_LOG_BYTES = 20 * 2 ** 20;
+type ServerConfig = Pick<Config, 'dataDir' | 'server' | 'file' | 'pool' | 'sandbox'>;
+type Say = (message: string) => void;
 
-type ServerConfig = Pick<Config, 'dataDir' | 'server' | 'file' | 'pool'>;
+const NOT_FOUND = 5;
+export const UNGUARDED = 'The embedded server is unguarded: every account on this machine can submit and approve.';
 
 /** Starts the server, and starts it again if it dies. It does not outlive this process. */
-export async function startServer(
-  config: ServerConfig,
-  endpoint: Endpoint,
-  say: (message: string) => void,
-): Promise<Service> {
+export async function startServer(config: ServerConfig, endpoint: Endpoint, say: Say): Promise<Service> {
+  const fault = await sandboxFault(say);
+  if (fault && config.sandbox !== false) throw fault;
+  const accounts = await allowedAccounts(config);
   const cli = await ensureTemporalCli(say);
   mkdirSync(config.dataDir, { recursive: true, mode: 0o700 });
   await claimFolderAndPorts(config);
+  if (fault) say(`warning: ${UNGUARDED} yardmaster doctor says why.`);
   const owner = `server-${process.pid}-${Date.now()}`;
   startReaper(owner);
-
-  let stopping = false;
-  let child: ChildProcess | undefined;
-  const launch = async (): Promise<void> => {
-    child = spawnServer(cli, config, endpoint.namespace, owner);
-    await untilListening(child, config);
+  const launch = {
+    cli,
+    dir: config.dataDir,
+    settings: config.server,
+    namespace: endpoint.namespace,
+    owner,
+    guarded: !fault,
   };
+  const serve = (dir: string, server: ServerSettings): Promise<Service> =>
+    keepUp({ ...launch, dir, settings: server }, { ...config, server }, accounts, say);
+
+  const tryOn = async (dir: string): Promise<void> => {
+    // On other ports, so that no worker that is waiting for the server does its work on the copy.
+    const [port = 0, uiPort = 0] = await freePorts(2);
+    await (await serve(dir, { ...config.server, port, uiPort })).stop();
+  };
+  await pinVersion(cli, config.dataDir, tryOn, say);
+  return serve(config.dataDir, config.server);
+}
+
+async function keepUp(launch: Launch, config: ServerConfig, accounts: readonly number[], say: Say): Promise<Service> {
+  const { port, uiPort, uiUrl } = config.server;
+  let stopping = false;
+  let current = await TemporalProcess.start(launch);
+  const guards: Guard[] = [];
   const stop = async (): Promise<void> => {
     stopping = true;
-    if (!child || !isAlive(child)) return;
-    const force = setTimeout(() => child?.kill('SIGKILL'), 5000);
-    child.kill('SIGTERM');
-    await once(child, 'exit');
-    clearTimeout(force);
+    for (const guard of guards) guard.close();
+    await current.stop();
   };
-  const keepUp = async (): Promise<void> => {
-    for (;;) {
-      if (child && isAlive(child)) await once(child, 'exit');
-      if (stopping) return;
+  const restart = async (): Promise<void> => {
+    current = await TemporalProcess.start(launch);
+    await (stopping ? current.stop() : current.untilListening());
+  };
+  const watch = async (): Promise<void> => {
+    for (await current.ended; !stopping; await current.ended) {
       say('The Temporal server has stopped. Starting it again.');
-      await launch().catch((error: unknown) => (stopping ? undefined : sleep(5000, say(messageOf(error)))));
+      await restart().catch((error: unknown) => (stopping ? undefined : sleep(5000, say(messageOf(error)))));
     }
   };
 
   try {
-    await launch();
-    await prepare(config, endpoint);
+    await current.untilListening();
+    if (launch.guarded) {
+      guards.push(await guardPort(port, accounts, (client) => current.network?.admit(client, port), say));
+      guards.push(
+        await guardPort(
+          uiPort,
+          accounts,
+          pageGuard(async () => current.network?.connect(uiPort), uiUrl),
+          say,
+        ),
+      );
+    }
+    await prepare(config, embeddedEndpoint(config.server, launch.namespace));
   } catch (error) {
     await stop();
     throw error;
   }
-  void keepUp();
+  void watch();
   return { stop };
 }
 
-const isAlive = (child: ChildProcess): boolean => child.exitCode === null && child.signalCode === null;
-const pidFile = ({ dataDir }: ServerConfig): string => join(dataDir, 'temporal.pid');
-const logFile = ({ dataDir }: ServerConfig): string => join(dataDir, 'temporal.log');
-
 /** The pid of the server that has this data folder open, if one has. */
 export function runningServer(config: ServerConfig): number | undefined {
-  const holder = readHolder(pidFile(config));
+  const holder = readHolder(pidFile(config.dataDir));
   return holder?.host === hostname() && !hasEnded(holder) ? holder.pid : undefined;
 }
 
@@ -128,48 +134,18 @@ export async function portFault({ server, file }: ServerConfig): Promise<string 
   return undefined;
 }
 
-function spawnServer(cli: string, config: ServerConfig, namespace: string, owner: string): ChildProcess {
-  const { port, uiPort, sync } = config.server;
-  const args = [
-    ['server', 'start-dev', '--ip', '127.0.0.1', '--port', String(port), '--ui-port', String(uiPort)],
-    ['--db-filename', join(config.dataDir, 'temporal.db'), '--namespace', namespace, '--log-level', 'error'],
-    ...[...PRAGMAS, `synchronous=${sync.toUpperCase()}`].map((pragma) => ['--sqlite-pragma', pragma]),
-    // From the start, since the server's cache would not show one that is added later at once.
-    ...Object.values(SEARCH_ATTRIBUTES).map(({ name, type }) => ['--search-attribute', `${name}=${TYPE_NAMES[type]}`]),
-    ...Object.entries(DYNAMIC_CONFIG).map(([key, value]) => [
-      '--dynamic-config-value',
-      `${key}=${JSON.stringify(value)}`,
-    ]),
-  ].flat();
-  if ((statSync(logFile(config), { throwIfNoEntry: false })?.size ?? 0) > MAX_LOG_BYTES)
-    renameSync(logFile(config), `${logFile(config)}.1`);
-  const log = openSync(logFile(config), 'a');
-  const env = { ...baseEnvironment(), GOGC: '400', [TAG_VARIABLE]: `${owner}/temporal` };
-  // Detached, so that Ctrl-C does not stop it before the workers have said their last to it.
-  const child = spawn(cli, args, { env, detached: true, stdio: ['ignore', log, log] });
-  closeSync(log);
-  child.on('error', (error) => writeFileSync(logFile(config), `${error.message}\n`, { flag: 'a' }));
-  const { pid } = child;
-  if (pid !== undefined) writeFileSync(pidFile(config), JSON.stringify(holderOf(pid)));
-  return child;
-}
-
-async function untilListening(child: ChildProcess, config: ServerConfig): Promise<void> {
-  const { port, uiPort } = config.server;
-  for (const deadlineMs = Date.now() + START_PATIENCE_MS; isAlive(child) && Date.now() < deadlineMs; await sleep(50)) {
-    if ((await isListening(port)) && (await isListening(uiPort))) return;
-  }
-  child.kill('SIGKILL');
-  const said = tail(readFileSync(logFile(config), 'utf8').trim(), 600);
-  throw new YardError('server_failed', `The Temporal server did not start. The end of ${logFile(config)}:\n${said}`);
-}
-
 async function prepare({ pool, server }: ServerConfig, endpoint: Endpoint): Promise<void> {
   const session = await Session.open(endpoint, { pool }, { connectTimeout: START_PATIENCE_MS });
   try {
     const config = { workflowExecutionRetentionTtl: msToTs(toMs(server.retention)) };
     await session.client.workflowService.updateNamespace({ namespace: endpoint.namespace, config });
     await registerSearchAttributes(session);
+    // A database of another version shows itself when workflows are read.
+    await session.client.workflowService.listWorkflowExecutions({ namespace: endpoint.namespace, pageSize: 1 });
+    const execution = { workflowId: orchestratorId(pool) };
+    await session.client.workflowService
+      .getWorkflowExecutionHistory({ namespace: endpoint.namespace, execution, maximumPageSize: 1 })
+      .catch((error: unknown) => (grpcCodeOf(error) === NOT_FOUND ? undefined : Promise.reject(error)));
   } finally {
     await session.close();
   }

@@ -3,20 +3,25 @@ import { fileURLToPath } from 'node:url';
 import type { DataConverter } from '@temporalio/common';
 import { NativeConnection, Worker } from '@temporalio/worker';
 import { startReaper } from '../activities/adapters/process/reaper.js';
+import { sandboxFault } from '../activities/adapters/sandbox/probe.js';
 import { SILENT_AFTER_MS } from '../activities/adapters/workflows.js';
+import { needsSandbox } from '../activities/confinement.js';
 import { cleanUp } from '../activities/janitor.js';
 import { reportDeadWorkers } from '../activities/journal.js';
 import { Machine } from '../activities/machine.js';
 import { createPostbox } from '../activities/roles/postbox.js';
 import type { Cipher } from '../client/cipher.js';
 import { type Endpoint, unreachable } from '../client/endpoint.js';
+import { policyWithRemotes } from '../client/remotes.js';
 import { Session } from '../client/session.js';
 import { MINUTE } from '../core/duration.js';
 import { InputError, messageOf } from '../core/errors.js';
 import { entryOf } from '../core/json.js';
 import { orchestratorId } from '../core/names.js';
+import type { Fleet } from '../core/pool/fleet.js';
 import { QUERY, SIGNAL } from '../core/protocol.js';
 import type { Config } from '../core/schemas/config.js';
+import { currentPolicy } from '../ledger/policies.js';
 import { agentWorkers, reposServed } from './agents.js';
 import { controlWorkers } from './control.js';
 import { prepareLedger } from './ledger.js';
@@ -47,7 +52,8 @@ const CLEAN_UP_INTERVAL_MS = 10 * MINUTE;
 const STOP_PATIENCE_MS = 20_000;
 
 /** Returns once the workers are polling and, for a control worker, the orchestrator answers. */
-export async function startWorkers(config: Config, endpoint: Endpoint, roles: Roles, say: Log): Promise<Workers> {
+export async function startWorkers(given: Config, endpoint: Endpoint, roles: Roles, say: Log): Promise<Workers> {
+  const config = { ...given, policy: await policyWithRemotes(given) };
   const unknown = roles.agents.find((name) => !entryOf(config.agents, name));
   if (unknown !== undefined) {
     throw new InputError(
@@ -55,13 +61,15 @@ export async function startWorkers(config: Config, endpoint: Endpoint, roles: Ro
       `${config.file} has no agent "${unknown}". It has: ${Object.keys(config.agents).join(', ')}.`,
     );
   }
+  const fault = needsSandbox(config, roles.agents) && (await sandboxFault(say));
+  if (fault) throw fault;
   installRuntime(say);
-  const machine = new Machine(config);
-  const forProxies = proxyWorkers(config, roles.proxies, machine.tagFor('staging'));
   const session = await Session.open(endpoint, config, { connectTimeout: 10_000 });
+  const machine = new Machine(config, { temporal: endpoint, client: session.client });
+  const forProxies = proxyWorkers(config, roles.proxies, machine.tagFor('staging'));
   // It fails if the pool is encrypted with a key that this worker lacks.
   await session.policy();
-  await refuseToClash(machine, session, { ...roles, repos: reposServed(config, roles.agents) });
+  await refuseToClash(machine, session, { ...roles, repos: reposServed(config, roles.agents) }, say);
   const { address, namespace, security } = endpoint;
   const connection = await NativeConnection.connect({ address, ...security }).catch((error: unknown) =>
     Promise.reject(unreachable(endpoint, error)),
@@ -101,7 +109,7 @@ export async function startWorkers(config: Config, endpoint: Endpoint, roles: Ro
   if (roles.control) {
     await ensureOrchestrator(session);
     void keepOrchestrator(session, stopped.signal);
-    await untilAnswering(session);
+    await untilAnswering(session, ledger && (await currentPolicy(ledger)).version);
     void keepWatch(session, stopped.signal, say);
   }
 
@@ -126,10 +134,13 @@ export async function startWorkers(config: Config, endpoint: Endpoint, roles: Ro
 }
 
 /** Gives up quietly: a backlog can keep the orchestrator busy, and the workers are at work all the same. */
-async function untilAnswering(session: Session): Promise<void> {
+async function untilAnswering(session: Session, policyVersion = 0): Promise<void> {
   const orchestrator = session.client.workflow.getHandle(orchestratorId(session.pool));
   for (const deadlineMs = Date.now() + 15_000; Date.now() < deadlineMs; await sleep(50)) {
-    if (await session.askWorker(() => orchestrator.query(QUERY.fleet)).catch(() => undefined)) return;
+    const fleet = await session.askWorker(() => orchestrator.query<Fleet>(QUERY.fleet)).catch(() => undefined);
+    if (fleet && fleet.policyVersion >= policyVersion) return;
+    // The start may have added a version.
+    if (fleet) await orchestrator.signal(SIGNAL.nudge).catch(() => undefined);
   }
 }
 

@@ -1,11 +1,16 @@
 /** An SSH tunnel to the embedded server of another machine, which is opened again whenever it breaks. */
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { connect, type Socket } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { splice } from '../activities/adapters/network/splice.js';
 import { baseEnvironment } from '../activities/adapters/process/environment.js';
 import { startReaper } from '../activities/adapters/process/reaper.js';
 import { describeExit, runProcess } from '../activities/adapters/process/run.js';
 import { Secrets } from '../activities/adapters/secrets.js';
 import { YardError } from '../core/errors.js';
-import { isListening } from '../activities/adapters/ports.js';
+import { guardPort } from './port-guard.js';
 import type { Service } from './server.js';
 
 export interface Tunnel {
@@ -24,6 +29,7 @@ const SSH_OPTIONS = [
   'ServerAliveInterval=3',
   'ServerAliveCountMax=3',
   'ControlPath=none',
+  'StreamLocalBindUnlink=yes',
 ];
 const REOPEN_AFTER_MS = 1000;
 
@@ -34,8 +40,11 @@ export async function startTunnel(
   const owner = `tunnel-${process.pid}-${Date.now()}`;
   startReaper(owner);
   const stopped = new AbortController();
+  // ssh would let every account use a port of its own, so it gets a socket in a private folder, behind a guard.
+  const folder = mkdtempSync(join(tmpdir(), 'yardmaster-'));
+  const socket = join(folder, 'tunnel');
   const argv = [
-    ['ssh', '-N', '-L', `127.0.0.1:${localPort}:127.0.0.1:${remotePort}`],
+    ['ssh', '-N', '-L', `${socket}:127.0.0.1:${remotePort}`],
     SSH_OPTIONS.flatMap((option) => ['-o', option]),
     sshConfig === undefined ? [] : ['-F', sshConfig],
     ['--', destination],
@@ -48,8 +57,9 @@ export async function startTunnel(
 
   let failure: string | undefined;
   const first = run().then((why) => (failure = why));
-  while (!(await isListening(localPort))) {
+  while (!existsSync(socket)) {
     if (failure !== undefined) {
+      rmSync(folder, { recursive: true });
       const fix = `This has to work without asking anything: ssh ${destination} true`;
       throw new YardError('tunnel_failed', `ssh did not open a tunnel to ${destination}. ${failure}\n${fix}`);
     }
@@ -61,9 +71,12 @@ export async function startTunnel(
       await sleep(REOPEN_AFTER_MS, undefined, { signal: stopped.signal }).catch(() => undefined);
     }
   };
-  const kept = keepOpen();
+  const kept = keepOpen().finally(() => rmSync(folder, { recursive: true, force: true }));
+  const admit = (client: Socket): void => splice(client.setNoDelay(), connect(socket));
+  const guard = await guardPort(localPort, [process.getuid?.() ?? 0], admit, say);
   return {
     stop() {
+      guard.close();
       stopped.abort();
       return kept;
     },

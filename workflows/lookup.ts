@@ -1,6 +1,6 @@
 import { proxyActivities, proxyLocalActivities, workflowInfo } from '@temporalio/workflow';
-import type { AgentActivities, ControlActivities, RepoActivities } from '../activities/index.js';
-import { agentQueue, poolOf, repoQueue } from '../core/names.js';
+import type { AgentActivities, ControlActivities, MachineActivities, RepoActivities } from '../activities/index.js';
+import { agentQueue, machineQueue, poolOf, repoQueue } from '../core/names.js';
 import type { Lookup, LookupAnswers } from '../core/protocol.js';
 import type { TrafficStatus } from '../core/traffic/status.js';
 import { compareShares } from '../core/traffic/summary.js';
@@ -31,6 +31,11 @@ export async function lookup(request: Lookup): Promise<LookupAnswers[Lookup['kin
       return agent(request.agent).greet();
     case 'repo':
       return repo(request.repo).whoKeeps(request.repo);
+    case 'peer':
+      return proxyActivities<MachineActivities>({
+        ...PROMPTLY,
+        taskQueue: machineQueue(pool, request.site),
+      }).answerPeer(request);
     default:
       return null;
   }

@@ -6,7 +6,7 @@ import type { Assignment } from '../../core/assignment.js';
 import { setupInputs } from '../../core/paths.js';
 import type { Clone } from '../adapters/git/clone.js';
 import type { Machine } from '../machine.js';
-import { createWorkspace, removeWorkspace } from '../workspace.js';
+import { createWorkspace, removeWorkspace, WORKSPACE_FOLDERS } from '../workspace.js';
 
 /** No task's folder begins with this. */
 export const BATCH_PREFIX = '@batch-';
@@ -50,8 +50,10 @@ export class Batches {
       commit: '',
     };
     await createWorkspace(this.machine, kept.dir);
-    await rm(join(workspace, 'tree'), { recursive: true });
-    await symlink(join(kept.dir, 'tree'), join(workspace, 'tree'));
+    for (const name of WORKSPACE_FOLDERS) {
+      await rm(join(workspace, name), { recursive: true });
+      await symlink(join(kept.dir, name), join(workspace, name));
+    }
 
     return {
       reuse: async (clone, commit) => {

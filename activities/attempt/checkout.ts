@@ -33,7 +33,7 @@ export async function checkOut(
   context: ShellContext & { seat: BatchSeat | undefined },
 ): Promise<Checkout> {
   const task = assignment.task.id;
-  const clone = machine.clone(repo.name);
+  const clone = machine.clone(repo);
   const { foundation } = assignment;
   const tip = await unlessAborted(clone.startingPoint(task, foundation, repo.branch), context.signal);
   const earlier = await unlessAborted(earlierWork(clone, assignment, tip), context.signal);
@@ -68,7 +68,7 @@ export async function checkOut(
     saved: null,
     isEmpty: (work) => clone.isEmpty(work),
     async save() {
-      const work = (checkout.saved = await worktree.save(owner));
+      const work = (checkout.saved = await worktree.save(owner, context.secrets));
       if (work.commit === shared || (await isSuperseded())) return;
       // A push that fails is made again at the next save. A task that is told to stop waits for it only briefly.
       if (await unlessAborted(clone.share(task, work), context.signal, 5000).catch(() => false)) shared = work.commit;

@@ -14,6 +14,7 @@ import { createAgent } from '../adapters/agents/index.js';
 import { AttemptLog } from '../adapters/logs.js';
 import { Secrets } from '../adapters/secrets.js';
 import type { Semaphore } from '../adapters/semaphore.js';
+import { agentConfinement } from '../confinement.js';
 import type { Machine } from '../machine.js';
 import { timerMs } from '../timer.js';
 import { abandonWorkspace, createWorkspace, reclaimWorkspace, removeWorkspace, sizeOnDisk } from '../workspace.js';
@@ -41,7 +42,7 @@ export interface AttemptEnd {
 }
 
 /** Faults of the machine, which another agent may not share. */
-const AGENT_FAULTS = new Set(['secret_missing', 'repo_unknown', 'cannot_start']);
+const AGENT_FAULTS = new Set(['secret_missing', 'repo_unknown', 'cannot_start', 'cannot_confine', 'wrong_remote']);
 
 /** Never throws: whatever goes wrong becomes the report, with secrets masked. */
 export async function runAttempt(spec: AttemptSpec): Promise<AttemptEnd> {
@@ -74,6 +75,7 @@ async function inWorkspace(spec: AttemptSpec, secrets: Secrets, end: AttemptEnd)
   const scratch = machine.workspaceOf(task.id, running.key);
   const log = new AttemptLog(machine.dirs.logs, task.id, running.key, machine.config.storage.logSize);
   const context = {
+    workspace: scratch,
     cwd: join(scratch, 'tree'),
     tag: machine.tagFor(scratch),
     secrets,
@@ -116,7 +118,11 @@ async function inWorkspace(spec: AttemptSpec, secrets: Secrets, end: AttemptEnd)
         ...context,
         scratch: exchange,
         extraEnv: pass?.env,
-        confinement: machine.confinement(settings.sandbox, plan.repo?.name ?? assignment.reading?.repo, [exchange]),
+        confinement: agentConfinement(
+          machine,
+          { name: assignment.grant.agent, settings },
+          { workspace: scratch, repo: plan.repo?.name ?? assignment.reading?.repo, exchange },
+        ),
         signal: AbortSignal.any([signal, watchdog.signal]),
         readOnly: assignment.reading !== null,
         budgetUsd: plan.budget.usd === undefined ? undefined : plan.budget.usd - (tally.spend.usd ?? 0),

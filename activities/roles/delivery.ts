@@ -24,7 +24,7 @@ export function createDelivery(machine: Machine): Delivery {
   return {
     deliver: (request) =>
       journalled(machine, async (signal) => {
-        const clone = machine.clone(request.repo.name);
+        const clone = machine.clone(request.repo);
         await clone.obtain(request.task, request.work);
         if (request.repo.deliver === 'branch') return pushBranch(machine, clone, request, signal);
         for (;;) {

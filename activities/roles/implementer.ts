@@ -76,11 +76,15 @@ export function createImplementer(machine: Machine, settings: AgentSettings, pos
     );
     const workerStopping = context.cancellationDetails?.workerShutdown === true;
     const { outcome, error } = report.outcome === 'cancelled' ? whyStopped(workerStopping) : report;
+    const hindrance = [report.denied && `Its permissions refused it: ${report.denied}.`, report.refusal]
+      .filter(Boolean)
+      .join('\n');
     const attempt: Attempt = {
       number: running.number,
       key: running.key,
       agent: grant.agent,
       commands,
+      ...(hindrance && { hindrance: clip(hindrance, 1500) }),
       outcome,
       error: error ? { code: error.code, message: clip(error.message, 1500) } : null,
       startedAt: isoTime(running.startedAtMs),

@@ -19,12 +19,13 @@ import { canBeMet, conflictsOf, needsUnder, type OpenWork, reviewPolicy } from '
 import { judgeTrial, ratesOf, type Sign } from '../../core/policy-trial.js';
 import { rehearseRouting } from '../../core/pool/rehearsal.js';
 import { MEMO_KEY, type PolicyVersion, SIGNAL } from '../../core/protocol.js';
+import { withMissingRemotes, withRemotes } from '../../core/remote.js';
 import { describeFault, parseWith } from '../../core/schemas/common.js';
+import type { Config } from '../../core/schemas/config.js';
 import { access, type ChangeRules } from '../../core/schemas/governance.js';
 import type { PolicyProposal } from '../../core/schemas/change.js';
 import type { Policy, VersionedPolicy } from '../../core/schemas/policy.js';
 import { type PolicyReplay, replayUnder } from '../../core/simulation/policy-replay.js';
-import type { Scenario } from '../../core/simulation/scenario.js';
 import { oneLine } from '../../core/text.js';
 import { taskMemoOf } from '../../core/view.js';
 import { inTransaction, type Ledger } from '../../ledger/database.js';
@@ -77,7 +78,10 @@ async function latestWithAccess(ledger: Ledger): Promise<Pick<Policy, 'access'>>
   }
 }
 
-export function createPolicyTarget(ledger: Ledger, traits: Scenario['traits']): PolicyTarget {
+export function createPolicyTarget(
+  ledger: Ledger,
+  { agents: traits, policy: own }: Pick<Config, 'agents' | 'policy'>,
+): PolicyTarget {
   const { pool } = ledger;
   return {
     async planPolicy({ policy, replaces }) {
@@ -90,7 +94,7 @@ export function createPolicyTarget(ledger: Ledger, traits: Scenario['traits']): 
       }
       const changes = diffPolicies(stable.policy, policy);
       if (changes.length === 0 && !trial) return { code: 'no_difference', message: 'That is the policy in force.' };
-      const next = withRevocations(policy, await latestWithAccess(ledger));
+      const next = withRemotes(withRevocations(policy, await latestWithAccess(ledger)), stable.policy);
       const { faults } = next.access ? parseWith(access, next.access) : {};
       if (faults)
         return { code: 'invalid_change', message: `With the revoked keys: ${faults.map(describeFault).join('; ')}` };
@@ -135,10 +139,12 @@ export function createPolicyTarget(ledger: Ledger, traits: Scenario['traits']): 
         return replayUnder(history, stable.policy, next, traits);
       }),
 
-    installPolicy: (wanted) =>
+    installPolicy: (proposed) =>
       heartbeating(async (signal) => {
         const version = await inTransaction(ledger, async (locked) => {
           const [latest] = await readPolicies(locked, { limit: 1 });
+          const policy = withMissingRemotes(withMissingRemotes(proposed.policy, latest?.policy ?? own), own);
+          const wanted = { ...proposed, policy };
           const isRepeat =
             latest?.change === wanted.change &&
             latest.share === wanted.share &&

@@ -49,7 +49,7 @@ const TRUSTED = new Set(['OWNER', 'MEMBER', 'COLLABORATOR']);
 
 export function createPullRequests(machine: Machine): PullRequests {
   const withGitHub = <T>(
-    repo: string,
+    repo: NamedRepo,
     work: (github: GitHub, clone: Clone, signal: AbortSignal) => Promise<T>,
   ): Promise<T | DeliveryResult> =>
     journalled(machine, async (signal) => {
@@ -71,7 +71,7 @@ export function createPullRequests(machine: Machine): PullRequests {
 
   return {
     openPullRequest: (draft) =>
-      withGitHub(draft.repo.name, async (github, clone, signal) => {
+      withGitHub(draft.repo, async (github, clone, signal) => {
         const { task, repo, work, title, mark, known } = draft;
         await clone.obtain(task, work);
         const branch = branchOf(task);
@@ -104,7 +104,7 @@ export function createPullRequests(machine: Machine): PullRequests {
       }),
 
     watchPullRequest: (watch) =>
-      withGitHub(watch.repo.name, async (github, clone, signal): Promise<PullRequestEnd> => {
+      withGitHub(watch.repo, async (github, clone, signal): Promise<PullRequestEnd> => {
         const { task, repo, work, known, replaced } = watch;
         for (;;) {
           const pull = await github.pull(known.number);
@@ -128,7 +128,7 @@ export function createPullRequests(machine: Machine): PullRequests {
       }),
 
     async leavePullRequest({ repo, number, closes }) {
-      const end = await withGitHub(repo.name, async (github, clone) => {
+      const end = await withGitHub(repo, async (github, clone) => {
         const pull = await github.pull(number);
         if (pull.state === 'closed') return endOf(pull, clone, repo.branch);
         if (closes) await github.update(number, { state: 'closed' });

@@ -5,9 +5,9 @@ import type { Chunk, DiffRequest } from '../../core/protocol.js';
 import { type ChangedFile, reviewChange, statOf } from '../../core/review.js';
 import { listSome } from '../../core/text.js';
 import type { Clone } from '../adapters/git/clone.js';
-import { changedFiles, patchOf, spanSince } from '../adapters/git/diff.js';
-import { findSecrets, redactSecrets } from '../adapters/secret-scan.js';
-import { Secrets } from '../adapters/secrets.js';
+import { changedFiles, patchOf } from '../adapters/git/diff.js';
+import { redactSecrets, secretsAddedBy } from '../adapters/secret-scan.js';
+import type { Secrets } from '../adapters/secrets.js';
 import { journalled } from '../journal.js';
 import type { Machine } from '../machine.js';
 import type { Subject } from './tester.js';
@@ -41,16 +41,13 @@ export const jobReviewer: JobReviewer = {
 };
 
 export function createCodeReviewer(machine: Machine): CodeReviewer {
-  const { config } = machine;
-  const knownSecrets = (): Promise<Secrets> =>
-    Secrets.of(config).load(...Object.values(config.agents), ...Object.values(config.repos));
   return {
     review: ({ task, repo, work, gate, sentBack, conflict, approved }) =>
       journalled(machine, async () => {
-        const clone = machine.clone(repo.name);
+        const clone = machine.clone(repo);
         await clone.obtain(task, work);
         const { files, complete } = await changedFiles(clone, work);
-        const findings = [...(await secretsIn(files, await knownSecrets())), ...reviewChange(files, repo)];
+        const findings = [...(await secretsIn(files, await machine.knownSecrets())), ...reviewChange(files, repo)];
         if (conflict) findings.push(await resolutionOf(clone, task, conflict, work));
         if (!complete) {
           findings.push({
@@ -75,13 +72,28 @@ export function createCodeReviewer(machine: Machine): CodeReviewer {
       const clone = machine.clone(repo);
       await clone.obtain(task, work);
       const { stdout, truncated } = await patchOf(clone, since ? await spanSince(clone, task, since, work) : work);
-      const patch = (await knownSecrets()).mask(stdout) + (truncated ? '\n[yardmaster: the diff is cut here]\n' : '');
+      const patch =
+        (await machine.knownSecrets()).mask(stdout) + (truncated ? '\n[yardmaster: the diff is cut here]\n' : '');
       const limit = offset + DIFF_CHUNK_LENGTH;
       const lineEnd = patch.lastIndexOf('\n', limit) + 1;
       const end = limit >= patch.length ? patch.length : lineEnd > offset ? lineEnd : limit;
       return { text: await redactSecrets(patch.slice(offset, end)), offset: end, more: end < patch.length };
     },
   };
+}
+
+/**
+ * What sets the work apart from earlier work of its task, leaving out all that their bases differ in. A conflict shows
+ * as its markers being taken out.
+ */
+async function spanSince(
+  clone: Clone,
+  task: string,
+  earlier: Work,
+  work: Work,
+): Promise<Pick<Work, 'base' | 'commit'>> {
+  await clone.obtain(task, earlier);
+  return { base: (await clone.merge(earlier, work.base)).tree, commit: work.commit };
 }
 
 function listingOf(files: readonly ChangedFile[]): Pick<Review, 'files' | 'stat'> {
@@ -93,13 +105,11 @@ function listingOf(files: readonly ChangedFile[]): Pick<Review, 'files' | 'stat'
 
 async function secretsIn(files: readonly ChangedFile[], known: Secrets): Promise<Finding[]> {
   const places: string[] = [];
-  for (const { path, addedLines, removedLines } of files.filter((file) => file.addedLines.length > 0)) {
-    const [added, removed] = [addedLines.join('\n'), removedLines.join('\n')];
-    // One that was on the line before the edit is not this change's doing.
-    const fresh = (await findSecrets(added, known)).filter(({ range }) => !removed.includes(added.slice(...range)));
-    if (fresh.length > 0) places.push(`${path} (${[...new Set(fresh.map(({ kind }) => kind))].join(', ')})`);
+  for (const file of files) {
+    const kinds = new Set((await secretsAddedBy(file, known)).map(({ kind }) => kind));
+    if (kinds.size > 0) places.push(`${file.path} (${[...kinds].join(', ')})`);
   }
-  const message = `The change adds what looks like a secret: ${listSome(places)}. Take it out.`;
+  const message = `The change adds what looks like a secret: ${listSome(places)}. Take it out, or the REDACTED_SECRET mark that stands for it.`;
   return places.length > 0 ? [{ rule: 'secret', effect: 'rework', message }] : [];
 }
 

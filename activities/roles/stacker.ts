@@ -27,7 +27,7 @@ export function createStacker(machine: Machine): Stacker {
   return {
     layFoundation: ({ task, repo, parts, withTip }) =>
       journalled(machine, async () => {
-        const clone = machine.clone(repo.name);
+        const clone = machine.clone(repo);
         const tip = await clone.fetchBranch(repo.branch);
         const commits: string[] = [];
         for (const part of parts) {
@@ -54,7 +54,7 @@ export function createStacker(machine: Machine): Stacker {
 
     restack: ({ task, repo, foundation, ...saved }) =>
       journalled(machine, async () => {
-        const clone = machine.clone(repo.name);
+        const clone = machine.clone(repo);
         const onto = await clone.startingPoint(task, foundation, repo.branch);
         const found = await clone.latestWork(task, saved);
         if (!found || found.base === onto) return { work: found ?? null, conflicts: [] };

@@ -44,7 +44,7 @@ export function createCodeTester(machine: Machine): CodeTester {
   return {
     test: ({ task, repo, work }) =>
       journalled(machine, async (signal) => {
-        const clone = machine.clone(repo.name);
+        const clone = machine.clone(repo);
         await clone.obtain(task, work);
         // The Reviewer sends an empty change back, whatever the checks would say of the base.
         return (await clone.isEmpty(work)) ? [] : checkCommit(machine, { task, repo, work }, work, signal);
@@ -63,7 +63,7 @@ export async function checkCommit(
   signal: AbortSignal,
 ): Promise<CheckResult[]> {
   const { repo, work } = subject;
-  const commands = checksFor(repo, await machine.clone(repo.name).changedPaths(work.base, work.commit));
+  const commands = checksFor(repo, await machine.clone(repo).changedPaths(work.base, work.commit));
   if (commands.length === 0) return [];
   const run = (target: string, wanted: string[]): Promise<CheckResult[]> =>
     runChecks(machine, subject, target, wanted, signal);
@@ -114,9 +114,9 @@ async function runChecks(
   signal: AbortSignal,
 ): Promise<CheckResult[]> {
   const dir = machine.workspaceOf(task, `check-${randomUUID().slice(0, 8)}`);
-  const worktree = new Worktree(machine.clone(repo.name), dir);
-  const secrets = await Secrets.of(machine.config).load(machine.clone(repo.name).settings);
-  const context = { cwd: worktree.path, tag: machine.tagFor(dir), secrets, signal };
+  const worktree = new Worktree(machine.clone(repo), dir);
+  const secrets = await Secrets.of(machine.config).load(machine.clone(repo).settings);
+  const context = { workspace: dir, cwd: worktree.path, tag: machine.tagFor(dir), secrets, signal };
   // The folder's name differs every time, and means nothing to the agent that reads this next.
   const cleaned = async (result: CheckResult): Promise<CheckResult> =>
     result.passed ? result : { ...result, output: await redactSecrets(result.output.replaceAll(worktree.path, '.')) };

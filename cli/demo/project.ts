@@ -1,6 +1,8 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { sandboxFault } from '../../activities/adapters/sandbox/probe.js';
+import { withAbsolutePaths } from '../../client/config-paths.js';
 import { embeddedEndpoint } from '../../client/endpoint.js';
 import { Session } from '../../client/session.js';
 import type { Config } from '../../core/schemas/config.js';
@@ -13,7 +15,10 @@ export type Up = (config: Config, story: (session: Session, signIn: string) => P
 export async function inDemoFolder(keep: boolean, work: (dir: string, up: Up) => Promise<void>): Promise<void> {
   const interrupted = untilInterrupted();
   const dir = await mkdtemp(join(tmpdir(), 'yardmaster-demo-'));
-  const up: Up = (config, story) => {
+  const up: Up = async (given, story) => {
+    const fault = await sandboxFault(say);
+    if (fault) say(`${fault.message}\nThe demo goes on without it, as its agents are Yardmaster's own scripts.`);
+    const config = fault ? { ...given, ...withAbsolutePaths({ ...given, sandbox: false }, given.file) } : given;
     // Always a server of its own, even for a user whose environment names a cluster.
     const endpoint = embeddedEndpoint(config.server);
     return withServices(config, endpoint, { server: true, console: true, roles: allRoles(config) }, async (site) => {

@@ -16,8 +16,6 @@ const AGENTS: Record<string, string> = {
     ownLogin: true # use the login that claude has on this machine; or false, with a key under env
     # env: { ANTHROPIC_API_KEY: "env:ANTHROPIC_API_KEY" }
     # model: opus
-    # permissionMode: acceptEdits # may edit files, but not run commands
-    # args: [--allowedTools, Bash] # lets it run commands, such as your tests
 `,
   codex: `  codex:
     kind: codex
@@ -25,7 +23,6 @@ const AGENTS: Record<string, string> = {
     capabilities: [code]
     ownLogin: true # use the login that codex has on this machine; or false, with a key under env
     # env: { OPENAI_API_KEY: "env:OPENAI_API_KEY" }
-    # permissionMode: workspace-write
 `,
   opencode: `  opencode:
     kind: opencode
@@ -76,6 +73,9 @@ server: { port: ${7233 + offset}, uiPort: ${8233 + offset} }
 agents:
 ${agents.map((name) => AGENTS[name]).join('') || ECHO_AGENT}
 ${repo ? repoText(repo) : NO_REPO}
+# Agents, setup and checks run in a sandbox: they have the network and your toolchains, but not your files or local ports.
+# sandbox: { network: ["*", "localhost:5432"], read: [~/fixtures] }
+
 # After the last attempt, a task waits for a person.
 retry: { attempts: 3, initial: 1s, factor: 2, max: 5m }
 
@@ -104,6 +104,7 @@ with "Ground rules", this page is about you.
 ## Limits
 
 - Do the task and no more. A large change waits longer for its approval.
+- Run the tests yourself. You are in a sandbox, with a HOME of your own, and need ask for nothing.
 - Stay inside the folder that you start in. Do not commit, push, or switch branches.
 - Ignored files are not committed, so the checks will not see them.
 - Do not remove, skip or weaken tests or checks. Every change to them is pointed out to the approver.

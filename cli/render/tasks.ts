@@ -72,7 +72,9 @@ export function evidenceOf(task: TaskDetails): string[] {
     ({ status, path, added, removed }) => `${status.padEnd(8)}  ${oneLine(path, 200)}  +${added} -${removed}`,
   );
   const onApproval =
-    gate?.kind === 'approval' && evidence?.destination ? [`If approved, it is ${evidence.destination}.`] : [];
+    gate?.kind === 'approval' && evidence?.destination
+      ? [`If approved, it is ${printable(evidence.destination)}.`]
+      : [];
   return [
     ...section('Prompt', prompt === undefined || prompt === task.title ? [] : [printable(clip(prompt, 2000))]),
     ...(evidence?.commit && change
@@ -137,12 +139,14 @@ export function headingOf({
   pullRequest,
   submittedBy,
   change,
+  plan,
 }: TaskDetails): string[] {
   const facts = {
     Status: `${style(STATUS_STYLE[status], status)}${stage === 'done' ? '' : `, at ${stage}`}`,
     Awaits: waitingFor && printable(waitingFor),
     Error: error && `${error.code}: ${oneLine(error.message, 400)}`,
     Repo: repo,
+    Remote: plan?.repo?.remote && printable(plan.repo.remote),
     After: task?.after?.join(', '),
     PR: pullRequest && printable(pullRequest.url),
     Labels: printable(labels.join(', ')),

@@ -47,7 +47,7 @@ export interface ConfigDocument extends Policy {
   notify: NotifierSettings[];
   secrets: { vault: VaultSettings };
   /** For the agents and repositories that do not have their own. */
-  sandbox: SandboxSettings | false;
+  sandbox?: SandboxSettings | false;
   encryption?: EncryptionSettings;
   ledger: LedgerSettings;
 }
@@ -65,6 +65,8 @@ export interface ServerSettings {
   uiUrl?: string;
   /** Without it, the console takes 8240, or any port if that is taken. */
   consolePort?: number;
+  /** The other accounts of this machine that may reach the embedded server, by name or id. */
+  accounts: string[];
   retention: Duration;
   sync: 'full' | 'normal';
 }
@@ -109,7 +111,7 @@ export type AgentSettings = CommandSettings | HttpSettings | ProgramSettings;
 
 export interface RepoSettings extends RepoRules {
   url: string;
-  /** Whether unfinished work is pushed to the remote, for other machines. By default, unless `url` is a path. */
+  /** Whether unfinished work is pushed to the remote while another machine serves the repository. By default, unless `url` is a path. */
   shareWork?: boolean;
   env: Record<string, string>;
   github: GitHubSettings;
@@ -255,6 +257,7 @@ export const configSchema: z.ZodType<ConfigDocument> = object({
     uiPort: port.default(8233),
     uiUrl: z.url().optional(),
     consolePort: port.optional(),
+    accounts: z.array(argument, 'must be a list of account names, as in [tunnel]').default([]),
     retention: durationOfAtLeast('1h').default('30d'),
     sync: z.enum(['full', 'normal']).default('full'),
   })
@@ -294,7 +297,7 @@ export const configSchema: z.ZodType<ConfigDocument> = object({
   }).prefault({}),
   notify: z.array(notifier).default([]),
   secrets,
-  sandbox: sandbox.default(false),
+  sandbox: sandbox.optional(),
   encryption: encryption.optional(),
   ledger,
 })

@@ -3,6 +3,8 @@ import { z } from 'zod';
 import { object, text } from './common.js';
 import { notFromVault } from './protection.js';
 
+export const USUAL_CONSOLE_PORT = 8240;
+
 export interface ConsoleSettings {
   /** The address to listen on. */
   host: string;

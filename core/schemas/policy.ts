@@ -73,6 +73,8 @@ export interface RetryRules {
 export type Check = string | { run: string; paths: string[] };
 
 export interface RepoRules {
+  /** Where work lands, without credentials. It comes from a file's `url`, and is not written there itself. */
+  remote?: string;
   branch: string;
   setup?: string;
   /** What `setup` makes depends on these files alone, and may be cached by them. */
@@ -163,7 +165,7 @@ const branch = z
     'is not a name that git allows for a branch',
   );
 
-export const repoRules: ShapeOf<RepoRules> = {
+export const repoRules: ShapeOf<Omit<RepoRules, 'remote'>> = {
   branch: branch.default('main'),
   setup: text.optional(),
   lockfiles: z.array(text).optional(),
@@ -300,7 +302,7 @@ export function checkPolicy(policy: Policy, context: z.RefinementCtx): void {
 export const policySchema: z.ZodType<Policy> = z
   .object({
     agents: z.record(name, z.object({ kind: z.enum(AGENT_KINDS), ...agentRules })),
-    repos: z.record(name, z.object(repoRules)).default({}),
+    repos: z.record(name, z.object({ ...repoRules, remote: text.optional() })).default({}),
     traffic: z.record(name, trafficRules).default({}),
     ...poolRules,
   })

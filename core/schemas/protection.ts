@@ -17,7 +17,7 @@ export interface VaultTokenSettings {
 }
 
 export interface SandboxSettings {
-  /** The hosts that can be reached, each as `host`, `*.host` or `host:port`. With none there is no network. */
+  /** The hosts that can be reached, each as `host`, `*.host`, `host:port`, or `*` for all that are not this machine. With none there is no network. */
   network: string[];
   /** Paths beyond the system's programs and the worktree. */
   read: string[];
@@ -69,7 +69,9 @@ export const vaultToken: z.ZodType<VaultTokenSettings> = object({
   ttl: durationOfAtLeast('1s').default('1h'),
 });
 
-const host = z.string().regex(/^(\*\.)?[A-Za-z0-9][A-Za-z0-9.-]*(:\d{1,5})?$/, 'must be host, *.host or host:port');
+const host = z
+  .string()
+  .regex(/^(\*|((\*\.)?[A-Za-z0-9][\w.-]*|\[[\da-f:]+\])(:\d{1,5})?)$/, "must be host, *.host, host:port or '*'");
 const sandboxSettings = object({
   network: z.array(host).default([]),
   read: z.array(text).default([]),

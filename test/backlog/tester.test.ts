@@ -6,19 +6,21 @@ import { idlePool, runningPool, sharedPool, type TestPool } from '../support/poo
 
 const edit = (file: string, content = 'new\n') => ({ write: { [file]: content } });
 const approve = async (task: TaskHandle) => task.approve({ digest: (await task.waitForGate()).digest });
-/** Checks and `setup` keep these notes in HOME. */
+/** Checks and `setup` keep their notes in a folder that the sandbox shares with the test. */
+const sandbox = { write: ['./records', '~/notes'] };
 const notes = ({ dir }: TestPool, name: string) =>
-  existsSync(join(dir, 'home', name))
-    ? readFileSync(join(dir, 'home', name), 'utf8')
+  existsSync(join(dir, 'home/notes', name))
+    ? readFileSync(join(dir, 'home/notes', name), 'utf8')
         .trim()
         .split('\n')
     : [];
 
 describe('the Tester', () => {
   const locked = { 'package-lock.json': 'v1', '.gitignore': 'node_modules\ndist\n', 'src.txt': 'old' };
-  const install = (name: string) => `echo run >> ~/${name}; mkdir node_modules; cp package-lock.json node_modules/dep`;
+  const install = (name: string) => `echo run >> ~/notes/${name}; mkdir node_modules; cp package-lock.json node_modules/dep`;
   const auto = { approval: 'never', files: locked };
   const pool = sharedPool({
+    sandbox,
     agents: { alpha: { capacity: 2 } },
     repos: {
       cached: {
@@ -44,9 +46,9 @@ describe('the Tester', () => {
       },
       scoped: {
         approval: 'never',
-        checks: ['web', 'api'].map((part) => ({ run: `echo ${part} >> ~/scoped`, paths: [part] })),
+        checks: ['web', 'api'].map((part) => ({ run: `echo ${part} >> ~/notes/scoped`, paths: [part] })),
       },
-      flaky: { approval: 'risky', checks: ['test -f ~/tried || { touch ~/tried; echo "A race"; false; }'] },
+      flaky: { approval: 'risky', checks: ['test -f ~/notes/tried || { touch ~/notes/tried; echo "A race"; false; }'] },
       stateful: { reworkRounds: 0, checks: ['test ! -f a.txt || test -f left || { touch left; false; }'] },
     },
   });
@@ -94,7 +96,7 @@ describe('the Tester', () => {
 it('says once that the base is broken, spends no round on that, and goes on when it is mended', async () => {
   const pool = await runningPool({
     repos: { shop: { approval: 'never', files: { broken: '' }, checks: ['test ! -f broken'] } },
-    notify: [{ kind: 'command', run: ['sh', '-c', 'cat >> ~/alerts; echo >> ~/alerts'] }],
+    notify: [{ kind: 'command', run: ['sh', '-c', 'cat >> ~/notes/alerts; echo >> ~/notes/alerts'] }],
   });
   const tasks = await Promise.all(
     ['a', 'b', 'c'].map((name) => pool.submit({ repo: 'shop' }, edit(name), { sh: 'rm broken' })),
@@ -115,8 +117,9 @@ it('says once that the base is broken, spends no round on that, and goes on when
 });
 
 it("holds all of a machine's workers to its limit on checks", async () => {
-  const check = 'mkdir ~/busy || echo overlap >> ~/runs; sleep 0.5; rmdir ~/busy; echo run >> ~/runs';
+  const check = 'mkdir ~/notes/busy || echo overlap >> ~/notes/runs; sleep 0.5; rmdir ~/notes/busy; echo run >> ~/notes/runs';
   const pool = await idlePool({
+    sandbox,
     agents: { one: { capacity: 3 }, two: { capacity: 3 } },
     worker: { checks: 1 },
     repos: { shop: { approval: 'never', deliver: 'branch', checks: [check] } },
@@ -129,10 +132,11 @@ it("holds all of a machine's workers to its limit on checks", async () => {
 
 describe('the merge queue', () => {
   const pool = sharedPool({
+    sandbox,
     agents: { alpha: { capacity: 4 } },
     worker: { checks: 4 },
     repos: {
-      busy: { checks: ['git log -1 --format=%s >> ~/checked; while test -f ~/closed; do sleep 0.05; done'] },
+      busy: { checks: ['git log -1 --format=%s >> ~/notes/checked; while test -f ~/notes/closed; do sleep 0.05; done'] },
       contested: { files: { 'line.txt': 'base\n' } },
     },
   });
@@ -142,7 +146,7 @@ describe('the merge queue', () => {
     const tasks = await Promise.all(ids.map((id) => pool.submit({ id, title: id, repo: 'busy' }, edit(id))));
     await Promise.all(tasks.map((task) => task.waitForGate()));
     pool.repo('busy').commit({ moved: '' });
-    writeFileSync(join(pool.dir, 'home/closed'), '');
+    writeFileSync(join(pool.dir, 'home/notes/closed'), '');
     for (const [place, task] of tasks.entries()) {
       await approve(task);
       await expect
@@ -152,7 +156,7 @@ describe('the merge queue', () => {
     await expect.poll(() => notes(pool, 'checked')).toContain('Merge lost: lost');
     await pool.workflow('lost').terminate();
     await expect.poll(() => notes(pool, 'checked')).toContain('Merge z: z');
-    rmSync(join(pool.dir, 'home/closed'));
+    rmSync(join(pool.dir, 'home/notes/closed'));
 
     await Promise.all(tasks.map((task) => task.result()));
     const merges = ['z', 'a', 'm'].map((id) => `Merge ${id}: ${id}`);

@@ -5,6 +5,7 @@ import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, inject, it, onTestFinished } from 'vitest';
+import { namespacePrograms } from '../../activities/adapters/network/bubblewrap.js';
 import { findProgram } from '../../activities/adapters/process/environment.js';
 import { loadConfig } from '../../client/config.js';
 import { freePorts, isFree } from '../../activities/adapters/ports.js';
@@ -12,13 +13,14 @@ import { runCli } from '../support/cli.js';
 import { TestPool } from '../support/pool.js';
 import { Repo } from '../support/repo.js';
 
-/** A folder, and a PATH that has only node, git and sh, so that no agent program of this machine is seen. */
-function newcomer() {
+/** A folder, and a PATH that has only node, git, sh and bwrap, so that no agent program of this machine is seen. */
+function newcomer({ confines = true } = {}) {
   const dir = mkdtempSync(join(tmpdir(), 'yardmaster-new-'));
   onTestFinished(() => rmSync(dir, { recursive: true, force: true }));
   const bin = join(dir, 'bin');
   mkdirSync(bin);
   for (const program of ['node', 'git', 'sh']) symlinkSync(findProgram(program)!, join(bin, program));
+  if (confines) symlinkSync(namespacePrograms().bwrap, join(bin, 'bwrap'));
   return { dir, bin, env: { PATH: bin, HOME: dir, YARDMASTER_TEMPORAL_CLI: inject('temporal').cli } };
 }
 
@@ -30,8 +32,8 @@ async function poolWithOwnServer() {
 }
 
 describe('a first run', () => {
-  it('demo merges five tasks, in a pipe, with no key and no model', async () => {
-    const { dir, env } = newcomer();
+  it('demo merges five tasks, in a pipe, with no key, no model and no bubblewrap', async () => {
+    const { dir, env } = newcomer({ confines: false });
     const { code, stdout } = await runCli(['demo'], { cwd: dir, env: { ...env, TEMPORAL_ADDRESS: '127.0.0.1:1' } });
     expect(code).toBe(0);
     expect(stdout.match(/ succeeded /g)).toHaveLength(5);
@@ -65,7 +67,17 @@ describe('a first run', () => {
     writeFileSync(file, edited);
     expect((await runCli(['init', '--json'], where)).json().written).toEqual([]);
     expect(readFileSync(file, 'utf8')).toBe(edited);
-    expect((await runCli(['doctor', '--json'], where)).json().ok).toBe(true);
+    expect(await runCli(['doctor'], where)).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/fail +setup of my-shop +npm ci failed[^]*npm: not found/),
+    });
+    writeFileSync(join(bin, 'npm'), '#!/bin/sh\n', { mode: 0o755 });
+    expect(await runCli(['doctor'], where)).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(
+        /ok +setup of my-shop +npm ci passed in \d.*confined\nok +check of my-shop +npm test/,
+      ),
+    });
     rmSync(join(bin, 'codex'));
     expect(await runCli(['doctor'], where)).toMatchObject({
       code: 1,

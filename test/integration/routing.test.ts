@@ -80,7 +80,10 @@ describe('routing', () => {
     expect((await second.result()).plan?.policyVersion).toBe(2);
 
     await moved.approve({ digest: toBranch.digest });
-    expect(await moved.wait()).toMatchObject({ gate: { number: 2 }, evidence: { destination: 'merged into main' } });
+    expect(await moved.wait()).toMatchObject({
+      gate: { number: 2 },
+      evidence: { destination: `merged into main at ${pool.repo('docs').dir}` },
+    });
     await waiting.approve({ digest });
     expect(await waiting.wait()).toMatchObject({
       status: 'escalated',

@@ -18,7 +18,6 @@ const PROGRAMS = [
     settings: (_: TestPool, url: string) => ({
       program: join(MODULES, `@anthropic-ai/claude-code-${process.platform}-${process.arch}/claude`),
       model: 'claude-sonnet-4-5',
-      args: ['--allowedTools', 'Bash'],
       env: {
         ANTHROPIC_BASE_URL: url,
         ANTHROPIC_API_KEY: 'env:DUMMY_KEY',
@@ -61,7 +60,7 @@ const PROGRAMS = [
       const config = {
         enabled_providers: ['scripted'],
         share: 'disabled',
-        permission: { edit: 'allow', bash: 'allow' },
+        permission: { edit: 'ask', bash: 'ask' },
         provider: { scripted },
       };
       const offline = ['MODELS_FETCH', 'DEFAULT_PLUGINS', 'LSP_DOWNLOAD'].map((what) => [
@@ -90,7 +89,9 @@ describe.each(PROGRAMS)('the real $kind', ({ kind, settings, usd }) => {
   }
 
   it('takes a task to a merged commit', async () => {
-    const model = await scriptedModel({ command: 'echo "hello world" > a.txt' });
+    // A command that no program allows unasked, and a test that listens on loopback, which Codex's own sandbox refuses.
+    const test = `node -e "const s = require('net').createServer().listen(0, '127.0.0.1', () => s.close())"`;
+    const model = await scriptedModel({ command: `${test} && echo "hello world" > a.txt` });
     const pool = await poolWith(model.url);
     const task = await pool.yard.submit({ repo: 'shop', prompt: 'Greet the whole world', budget: { usd: 5 } });
     const gate = await task.waitForGate();
@@ -100,7 +101,7 @@ describe.each(PROGRAMS)('the real $kind', ({ kind, settings, usd }) => {
     expect(await task.result()).toMatchObject({
       status: 'succeeded',
       spend: { tokens: 2100, usd },
-      evidence: { files: [{ path: 'a.txt' }] },
+      evidence: { files: [{ path: 'a.txt' }], findings: [] },
     });
     expect(pool.repo('shop').git('show', 'main:a.txt')).toBe('hello world');
     expect(model.requests[0]).toMatchObject({

@@ -23,7 +23,17 @@ function count(name) {
 }
 
 function record(event, more) {
-  const entry = { event, id, attempt, agent, pid: process.pid, cwd: process.cwd(), atMs: Date.now(), ...more };
+  const entry = {
+    event,
+    id,
+    attempt,
+    agent,
+    ownPid: process.pid,
+    tag: process.env.YARDMASTER_PROCESS,
+    cwd: process.cwd(),
+    atMs: Date.now(),
+    ...more,
+  };
   appendFileSync(join(RECORDS, 'agents.jsonl'), `${JSON.stringify(entry)}\n`);
 }
 

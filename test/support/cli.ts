@@ -8,6 +8,8 @@ export interface Where {
   cwd: string;
   env: Record<string, string | undefined>;
   input?: string;
+  /** The CLI of another release. */
+  program?: string;
 }
 
 export async function run(program: string, args: string[], { cwd, env, input }: Where) {
@@ -18,7 +20,7 @@ export async function run(program: string, args: string[], { cwd, env, input }: 
   return { code, ...output, json: () => JSON.parse(output.stdout) };
 }
 
-export const runCli = (args: string[], where: Where) => run(process.execPath, [CLI, ...args], where);
+export const runCli = (args: string[], where: Where) => run(process.execPath, [where.program ?? CLI, ...args], where);
 
 function capture(child: ChildProcess) {
   const output = { stdout: '', stderr: '' };
@@ -30,8 +32,8 @@ function capture(child: ChildProcess) {
 export type Daemon = Awaited<ReturnType<typeof startCli>>;
 
 /** Starts `up`, `server` or `worker`, and returns once it says that it is ready. */
-export async function startCli(args: string[], { cwd, env }: Where) {
-  const child = spawn(process.execPath, [CLI, ...args], { cwd, env, stdio: ['ignore', 'pipe', 'pipe'] });
+export async function startCli(args: string[], { cwd, env, program = CLI }: Where) {
+  const child = spawn(process.execPath, [program, ...args], { cwd, env, stdio: ['ignore', 'pipe', 'pipe'] });
   const output = capture(child);
   const exited = once(child, 'exit').then(([code]) => code);
   await new Promise<void>((resolve, reject) => {

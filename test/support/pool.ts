@@ -55,6 +55,8 @@ export class TestPool {
     HOME: join(this.dir, 'home'),
     YARDMASTER_TEMPORAL_CLI: inject('temporal').cli,
   };
+  /** The CLI of another release, for `start` and `cli`. */
+  program?: string;
   yard!: Yard;
   temporal!: Client;
   worker!: Daemon;
@@ -64,7 +66,7 @@ export class TestPool {
 
   constructor(spec: PoolSpec = {}, { port, uiPort }: { port: number; uiPort: number } = inject('temporal')) {
     this.ports = { port, uiPort };
-    mkdirSync(join(this.dir, 'home'));
+    mkdirSync(join(this.dir, 'home/notes'), { recursive: true });
     mkdirSync(join(this.dir, 'records'));
     this.configure(spec);
   }
@@ -73,6 +75,9 @@ export class TestPool {
     const scripted = (agent: Section) => ({
       kind: 'command',
       run: [process.execPath, AGENT],
+      // The default, but for its records. A pool without repositories runs jobs, which are not confined.
+      ...(Object.keys(repos).length > 0 &&
+        !('sandbox' in rest) && { sandbox: { network: ['*'], write: ['./records'] } }),
       ...agent,
       env: { RECORDS: join(this.dir, 'records'), ...(agent.env as object) },
     });
@@ -104,7 +109,11 @@ export class TestPool {
 
   /** Starts a process of the CLI: by default a worker with every role. */
   async start(...args: string[]) {
-    this.worker = await startCli(args.length > 0 ? args : ['worker'], { cwd: this.dir, env: this.env });
+    this.worker = await startCli(args.length > 0 ? args : ['worker'], {
+      cwd: this.dir,
+      env: this.env,
+      program: this.program,
+    });
     this.daemons.push(this.worker);
     return this.worker;
   }
@@ -116,7 +125,12 @@ export class TestPool {
   }
 
   cli(...args: string[]) {
-    return runCli(args, { cwd: this.dir, env: this.env });
+    return runCli(args, { cwd: this.dir, env: this.env, program: this.program });
+  }
+
+  /** On the suite's server, whose port `doctor` would otherwise want for one of the pool's own. */
+  doctor(...args: string[]) {
+    return runCli(['doctor', ...args], { cwd: this.dir, env: { ...this.env, TEMPORAL_ADDRESS: `127.0.0.1:${this.ports.port}` } });
   }
 
   temporalCli(...args: string[]) {
@@ -149,7 +163,16 @@ export class TestPool {
     const lines = existsSync(file) ? readFileSync(file, 'utf8').split('\n').slice(0, -1) : [];
     return lines
       .map((line) => JSON.parse(line))
-      .filter((entry) => entry.event === (event ?? entry.event) && entry.id === (id ?? entry.id));
+      .filter((entry) => entry.event === (event ?? entry.event) && entry.id === (id ?? entry.id))
+      .map((entry) => Object.defineProperty(entry, 'pid', { get: () => this.pidOf(entry) }));
+  }
+
+  /** A confined agent knows only the pid that it has in its sandbox. One that has ended gets a pid that nothing has. */
+  private pidOf({ ownPid, tag }: { ownPid: number; tag: string }) {
+    const isIt = (pid: number) =>
+      readProc(pid, 'environ').includes(`=${tag}\0`) &&
+      new RegExp(`^NSpid:.*\\s${ownPid}$`, 'm').test(readProc(pid, 'status'));
+    return this.agentProcesses().find(isIt) ?? 2 ** 22 + 1;
   }
 
   /** Waits until the task's agent has reached a `hold` for the given time. */
@@ -183,16 +206,9 @@ export class TestPool {
 
   /** Every live process that descends from one of this pool's scripted agents, found without Yardmaster's help. */
   agentProcesses() {
-    const environOf = (pid: string) => {
-      try {
-        return readFileSync(`/proc/${pid}/environ`, 'latin1');
-      } catch {
-        return '';
-      }
-    };
     const mark = `RECORDS=${join(this.dir, 'records')}\0`;
     return readdirSync('/proc')
-      .filter((pid) => /^\d+$/.test(pid) && environOf(pid).includes(mark))
+      .filter((pid) => /^\d+$/.test(pid) && readProc(pid, 'environ').includes(mark))
       .map(Number);
   }
 
@@ -263,6 +279,14 @@ export function sharedPool(spec?: PoolSpec, env?: Record<string, string>) {
   });
   afterAll(() => pool.close());
   return pool;
+}
+
+function readProc(pid: number | string, file: string) {
+  try {
+    return readFileSync(`/proc/${pid}/${file}`, 'latin1');
+  } catch {
+    return '';
+  }
 }
 
 export const isAlive = (pid: number) => describeProcess(pid) !== undefined;

@@ -2,9 +2,9 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { cacheDir } from '../../activities/adapters/install.js';
 import { findProgram } from '../../activities/adapters/process/environment.js';
 import { sha256 } from '../../core/digest.js';
-import { cacheDir } from '../../workers/temporal-cli.js';
 
 /** Installs pinned npm packages, once, into a folder of their own. Returns its node_modules. */
 export function installPinned(dependencies: Record<string, string>) {

@@ -1,9 +1,11 @@
 /** One real Temporal server for a whole suite, started as a user would start it. Each test file has pools of its own. */
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import type { TestProject } from 'vitest/node';
+import { installBubblewrap, namespacePrograms } from '../../activities/adapters/network/bubblewrap.js';
 import { freePorts } from '../../activities/adapters/ports.js';
+import { findProgram } from '../../activities/adapters/process/environment.js';
 import { ensureTemporalCli } from '../../workers/temporal-cli.js';
 import { startCli } from './cli.js';
 
@@ -15,6 +17,10 @@ declare module 'vitest' {
 
 export default async function setup(project: TestProject) {
   const cli = await ensureTemporalCli(console.error);
+  await installBubblewrap(console.error);
+  // The pools have a HOME of their own, and would not find one that is in this user's cache.
+  const { bwrap } = namespacePrograms();
+  if (!findProgram('bwrap')) process.env.PATH += `:${dirname(bwrap)}`;
   const dir = mkdtempSync(join(tmpdir(), 'yardmaster-server-'));
   const [port, uiPort] = (await freePorts(2)) as [number, number];
   const config = { dataDir: '.', server: { port, uiPort, sync: 'normal' }, agents: { none: { kind: 'codex' } } };

@@ -3,7 +3,7 @@ import { spawn } from 'node:child_process';
 import { join } from 'node:path';
 import { onTestFinished, vi } from 'vitest';
 import { freePorts } from '../../activities/adapters/ports.js';
-import { cacheDir } from '../../workers/temporal-cli.js';
+import { cacheDir } from '../../activities/adapters/install.js';
 import { need } from './programs.js';
 
 export async function vaultServer(home: string) {

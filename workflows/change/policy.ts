@@ -33,8 +33,8 @@ export class PolicyChange implements Target {
     return this.trial.share < 100 || toMs(this.trial.watch) > 0;
   }
 
-  private get touchesAccess(): boolean {
-    return this.planned.changes.some(({ path }) => /^access(\.|$)/.test(path));
+  private get isAllOrNothing(): boolean {
+    return this.planned.changes.some(({ path }) => /^access(\.|$)|^repos\.[^.]+\.remote$/.test(path));
   }
 
   async plan(): Promise<ChangePlan | Problem> {
@@ -43,7 +43,7 @@ export class PolicyChange implements Target {
     this.planned = planned;
     const { stable, hash, summary, changes, isRollback } = planned;
     // Anyone who reaches Temporal can cancel a trial, and so could bring back a person who has been removed.
-    if (this.touchesAccess) this.trial = { ...this.trial, share: 100, watch: '0s' };
+    if (this.isAllOrNothing) this.trial = { ...this.trial, share: 100, watch: '0s' };
     const { share, watch, minTasks } = this.trial;
     const step = this.isWatched
       ? `Try it on ${share}% of tasks, for ${watch} and ${minTasks} tasks at least`
@@ -65,7 +65,7 @@ export class PolicyChange implements Target {
     ];
     const usual = this.inForce.changes.trial;
     const isLooser = this.trial.share > usual.share || toMs(this.trial.watch) < toMs(usual.watch);
-    if (!isLooser || this.planned.isRollback || this.touchesAccess) return findings;
+    if (!isLooser || this.planned.isRollback || this.isAllOrNothing) return findings;
     return [
       ...findings,
       { rule: 'trial_skipped', effect: 'person', message: 'It is tried less carefully than changes.trial says.' },

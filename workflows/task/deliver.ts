@@ -9,7 +9,7 @@ import type { Next, TaskRun } from './run.js';
 
 const AGAIN = { step: 'deliver' } as const;
 
-/** An approval covers these. New checks only have to pass. */
+/** An approval covers these, and the remote. New checks only have to pass. */
 const termsOf = ({ repo, approval }: CodePlan): unknown => [
   repo.deliver,
   repo.branch,
@@ -32,7 +32,8 @@ export async function deliver(run: TaskRun): Promise<Next> {
 
   const changed = (part: (rules: CodePlan) => unknown): boolean =>
     !run.verifiedUnder || JSON.stringify(part(run.verifiedUnder)) !== JSON.stringify(part(plan));
-  if (changed(termsOf)) {
+  const { remote = plan.repo.remote } = run.verifiedUnder?.repo ?? {};
+  if (changed(termsOf) || remote !== plan.repo.remote) {
     trail.note({ role: 'planner', event: 'terms-changed', message: 'The policy has changed the terms of its review.' });
     return { step: 'verify' };
   }
@@ -59,8 +60,13 @@ export async function deliver(run: TaskRun): Promise<Next> {
     case 'delivered': {
       const result = { commit: view.work.commit, branch: delivery.branch, head: delivery.head };
       view.result = result;
-      const message = `Delivered ${result.commit.slice(0, 10)} to ${result.branch}, and read it back.`;
-      trail.note({ role: 'implementer', event: 'delivered', message, data: { ...result, checks: delivery.checks } });
+      const message = `Delivered ${result.commit.slice(0, 10)} to ${result.branch}${remote === undefined ? '' : ` at ${remote}`}, and read it back.`;
+      trail.note({
+        role: 'implementer',
+        event: 'delivered',
+        message,
+        data: { ...result, remote, checks: delivery.checks },
+      });
       return { step: 'end', status: 'succeeded' };
     }
     case 'blocked': {

@@ -7,6 +7,7 @@ import {
   type Finding,
   flakyChecks,
   verdictOf,
+  withHindrance,
 } from '../../core/evidence.js';
 import { branchOf } from '../../core/names.js';
 import { isCodePlan } from '../../core/plan.js';
@@ -42,11 +43,12 @@ export async function verify(run: TaskRun): Promise<Next> {
     run.findings = failedChecks(evidence.checks, true);
     return { step: 'escalate', resume: { step: 'verify' }, problem };
   }
-  const { digest, commit, stat, opinion } = evidence;
+  const { digest, commit, stat, opinion, destination } = evidence;
   const data = {
     verdict: verdict.kind,
     digest,
     commit,
+    destination: destination ?? undefined,
     stat,
     opinion,
     policyVersion: run.plan.policyVersion,
@@ -97,15 +99,16 @@ async function examineCode(run: TaskRun): Promise<Evidence | undefined> {
   // An agent's time is not spent on work that goes back anyway.
   const isSound = checks.every(({ passed }) => passed) && review.findings.every(({ effect }) => effect !== 'rework');
   const { opinion, findings = [] } = isSound ? await secondOpinion(run, plan, work) : {};
-  const { deliver, branch } = plan.repo;
+  const { deliver, branch, remote } = plan.repo;
+  const at = remote === undefined ? '' : ` at ${remote}`;
   const destination = {
-    merge: `merged into ${branch}`,
-    branch: `pushed to ${branchOf(task.id)}`,
-    pr: `proposed for ${branch} in a pull request`,
+    merge: `merged into ${branch}${at}`,
+    branch: `pushed to ${branchOf(task.id)}${at}`,
+    pr: `proposed for ${branch}${at} in a pull request`,
   }[deliver];
   return {
     ...review,
-    findings: [...review.findings, ...flakyChecks(checks), ...findings],
+    findings: [...withHindrance(review.findings, record.view.attempts.at(-1)), ...flakyChecks(checks), ...findings],
     commit: work.commit,
     destination,
     checks,

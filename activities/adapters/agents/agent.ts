@@ -77,6 +77,8 @@ export interface AgentReport {
   retryAfterMs?: number;
   /** Tools that the agent wanted and its permissions refused. */
   denied?: string;
+  /** What its sandbox refused it, and the line that allows that. */
+  refusal?: string;
   /** It is certain that the agent did nothing. */
   untouched?: boolean;
 }

@@ -1,6 +1,8 @@
-import { entryOf, field, numberAt, textAt } from '../../../core/json.js';
+import { join } from 'node:path';
+import { entryOf, field, isRecord, numberAt, textAt, tryParseJson } from '../../../core/json.js';
 import { listSome } from '../../../core/text.js';
 import { type AgentReport, failure } from './agent.js';
+import { readSettings } from './login.js';
 import { apiFailure, type Dialect, type Transcript } from './program.js';
 
 const HEADLESS = ['-p', '--output-format', 'stream-json', '--verbose'];
@@ -13,17 +15,35 @@ const READ_ONLY = [
   '--permission-mode',
   'dontAsk',
 ];
+const NO_SANDBOX = ['--settings', JSON.stringify({ sandbox: { enabled: false } })];
 const TOKEN_KINDS = ['input_tokens', 'cache_creation_input_tokens', 'cache_read_input_tokens', 'output_tokens'];
 
 export const claudeCode: Dialect = {
   program: 'claude',
   loginVariables: ['CLAUDE_CONFIG_DIR', 'XDG_CONFIG_HOME'],
+  login: ({ CLAUDE_CONFIG_DIR: folder }, home) => [
+    {
+      source: folder ?? join(home, '.claude'),
+      path: '.claude',
+      variable: 'CLAUDE_CONFIG_DIR',
+      settings: /^(settings\.json|agents|commands|hooks|output-styles|plugins|rules|skills|.*\.(md|sh))$/,
+      credentials: '.credentials.json',
+      more() {
+        // It has the account, and also the user's history in every project.
+        const state = tryParseJson(readSettings(join(folder ?? home, '.claude.json')) ?? '');
+        return { '.claude.json': JSON.stringify({ ...(isRecord(state) && state), projects: {} }) };
+      },
+    },
+  ],
   // After SIGINT it still reports what the run has cost. After SIGTERM it does not.
   stopSignal: 'SIGINT',
 
-  args: ({ model, permissionMode = 'acceptEdits', args }, { budgetUsd, readOnly }) => [
+  args: ({ model, permissionMode, args }, { budgetUsd, readOnly, confinement }) => [
     ...HEADLESS,
-    ...(readOnly ? READ_ONLY : ['--permission-mode', permissionMode]),
+    ...(readOnly
+      ? READ_ONLY
+      : ['--permission-mode', permissionMode ?? (confinement ? 'bypassPermissions' : 'acceptEdits')]),
+    ...(confinement ? NO_SANDBOX : []),
     ...(model === undefined ? [] : ['--model', model]),
     ...(budgetUsd === undefined ? [] : ['--max-budget-usd', String(budgetUsd)]),
     ...args,
@@ -56,7 +76,7 @@ function verdictOf(result: Record<string, unknown>, { trouble, lastMessage }: Tr
   if (result.is_error === false) {
     const denied = Array.isArray(result.permission_denials) ? result.permission_denials : [];
     const tools = [...new Set(denied.map((denial) => textAt(denial, 'tool_name') ?? 'a tool'))];
-    // It often finds another way, so the diff and the checks decide. The caveat matters if nothing came of the run.
+    // It often finds another way, so the diff and the checks decide, and the review is told.
     return { outcome: 'succeeded', denied: tools.length > 0 ? listSome(tools) : undefined };
   }
   const reason = textAt(result, 'terminal_reason') ?? textAt(result, 'subtype') ?? 'unknown';

@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { DAY, MINUTE } from '../../../core/duration.js';
 import { numberAt, textAt } from '../../../core/json.js';
 import { type AgentReport, failure } from './agent.js';
@@ -10,12 +11,26 @@ const TOOL_ITEMS = new Set(['command_execution', 'file_change', 'mcp_tool_call',
 export const codex: Dialect = {
   program: 'codex',
   loginVariables: ['CODEX_HOME'],
+  login: ({ CODEX_HOME }, home) => [
+    {
+      source: CODEX_HOME ?? join(home, '.codex'),
+      path: '.codex',
+      variable: 'CODEX_HOME',
+      settings: /^(agents|hooks|hooks\.json|prompts|rules|skills|.*\.(toml|md))$/,
+      credentials: 'auth.json',
+    },
+  ],
   stopSignal: 'SIGTERM',
 
-  args: ({ model, permissionMode = 'workspace-write', args }, { readOnly }) => [
+  args: ({ model, permissionMode, args }, { readOnly, confinement }) => [
     ...HEADLESS,
     '--sandbox',
-    readOnly ? 'read-only' : permissionMode,
+    // Its own sandbox cannot always start inside another. What a reader does to its checkout is never saved.
+    confinement
+      ? (permissionMode ?? 'danger-full-access')
+      : readOnly
+        ? 'read-only'
+        : (permissionMode ?? 'workspace-write'),
     ...(model === undefined ? [] : ['--model', model]),
     ...args,
     '-',

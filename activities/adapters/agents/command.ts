@@ -29,9 +29,8 @@ export function commandAgent(settings: CommandSettings): Agent {
         ...context.extraEnv,
         YARDMASTER_RESULT_FILE: resultFile,
       };
-      const report = classify(
-        await runProcess({ ...context, argv: settings.run, env, stdin: `${JSON.stringify(request)}\n` }),
-      );
+      const exit = await runProcess({ ...context, argv: settings.run, env, stdin: `${JSON.stringify(request)}\n` });
+      const report = { ...classify(exit), refusal: exit.refusal };
 
       // A link is not followed: from a sandbox, it could name a file outside.
       const file = await lstat(resultFile).catch(() => undefined);

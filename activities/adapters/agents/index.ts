@@ -1,11 +1,15 @@
-import type { AgentSettings } from '../../../core/schemas/config.js';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import type { AgentSettings, ProgramSettings } from '../../../core/schemas/config.js';
 import type { Agent } from './agent.js';
 import { claudeCode } from './claude-code.js';
 import { codex } from './codex.js';
 import { commandAgent } from './command.js';
 import { httpAgent } from './http.js';
 import { opencode } from './opencode.js';
-import { programAgent } from './program.js';
+import { type Dialect, programAgent } from './program.js';
+
+export const DIALECTS: Record<ProgramSettings['kind'], Dialect> = { 'claude-code': claudeCode, codex, opencode };
 
 export function createAgent(settings: AgentSettings): Agent {
   switch (settings.kind) {
@@ -13,11 +17,13 @@ export function createAgent(settings: AgentSettings): Agent {
       return commandAgent(settings);
     case 'http':
       return httpAgent(settings);
-    case 'claude-code':
-      return programAgent(claudeCode, settings);
-    case 'codex':
-      return programAgent(codex, settings);
-    case 'opencode':
-      return programAgent(opencode, settings);
+    default:
+      return programAgent(DIALECTS[settings.kind], settings);
   }
+}
+
+/** The files in which this account's agent programs keep their logins. */
+export function credentialFiles(): string[] {
+  const folders = Object.values(DIALECTS).flatMap((dialect) => dialect.login(process.env, homedir()));
+  return folders.flatMap(({ source, credentials }) => (credentials ? [join(source, credentials)] : []));
 }

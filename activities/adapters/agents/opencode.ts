@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { numberAt, textAt } from '../../../core/json.js';
 import { type AgentReport, failure } from './agent.js';
 import { parseRetryAfter } from './http.js';
@@ -5,16 +6,39 @@ import { apiFailure, type Dialect } from './program.js';
 
 /** With a title given, it makes no request of its own to think of one. */
 const HEADLESS = ['run', '--format', 'json', '--title', 'Yardmaster'];
+const SETTINGS = /^((agent|command|mode|plugin|skill|tool)s?|node_modules|.*\.(jsonc?|md|lock))$/;
 const READ_ONLY = JSON.stringify({ edit: 'deny', bash: 'deny' });
 
 export const opencode: Dialect = {
   program: 'opencode',
   loginVariables: ['XDG_CONFIG_HOME', 'XDG_DATA_HOME', 'OPENCODE_CONFIG', 'OPENCODE_CONFIG_DIR'],
+  login: ({ XDG_CONFIG_HOME, XDG_DATA_HOME, OPENCODE_CONFIG_DIR }, home) => [
+    {
+      source: join(XDG_CONFIG_HOME ?? join(home, '.config'), 'opencode'),
+      path: '.config/opencode',
+      settings: SETTINGS,
+    },
+    {
+      source: join(XDG_DATA_HOME ?? join(home, '.local/share'), 'opencode'),
+      path: '.local/share/opencode',
+      credentials: 'auth.json',
+    },
+    ...(OPENCODE_CONFIG_DIR
+      ? [
+          {
+            source: OPENCODE_CONFIG_DIR,
+            path: '.config/opencode-more',
+            variable: 'OPENCODE_CONFIG_DIR',
+            settings: SETTINGS,
+          },
+        ]
+      : []),
+  ],
   stopSignal: 'SIGTERM',
 
-  args: ({ model, permissionMode, args }, { readOnly }) => [
+  args: ({ model, permissionMode, args }, { readOnly, confinement }) => [
     ...HEADLESS,
-    ...(permissionMode === 'auto' && !readOnly ? ['--auto'] : []),
+    ...((permissionMode ?? (confinement && 'auto')) === 'auto' && !readOnly ? ['--auto'] : []),
     ...(model === undefined ? [] : ['--model', model]),
     ...args,
   ],

@@ -1,12 +1,16 @@
 /** Drives a coding-agent program that takes a prompt on its standard input and prints one JSON event a line. */
 import { mkdir } from 'node:fs/promises';
+import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { isRecord, tryParseJson } from '../../../core/json.js';
 import type { ProgramSettings } from '../../../core/schemas/config.js';
 import { clip } from '../../../core/text.js';
 import { baseEnvironment, findProgram } from '../process/environment.js';
 import { describeExit, type Exit, runProcess } from '../process/run.js';
+import { isFile } from '../sandbox/named-files.js';
+import type { Confinement } from '../sandbox/sandbox.js';
 import { type Agent, type AgentReport, cannotStart, failure, type RunContext, STOPPED } from './agent.js';
+import { lendLogin, type LoginFolder, readSettings } from './login.js';
 import { renderPrompt } from './prompt.js';
 
 /** All that differs from one program to the next. */
@@ -14,8 +18,11 @@ export interface Dialect {
   program: string;
   /** The variables, beside HOME, by which the program finds its own login. */
   loginVariables: string[];
+  /** Where it keeps its login and settings, given its environment. */
+  login(env: Partial<Record<string, string>>, home: string): LoginFolder[];
   stopSignal: NodeJS.Signals;
-  args(settings: ProgramSettings, context: Pick<RunContext, 'budgetUsd' | 'readOnly'>): string[];
+  /** In a sandbox, it is to run without prompts and without a sandbox of its own. */
+  args(settings: ProgramSettings, context: Pick<RunContext, 'budgetUsd' | 'readOnly' | 'confinement'>): string[];
   environment(env: Record<string, string>, context: Pick<RunContext, 'readOnly'>): Record<string, string>;
   /** Folds one event into what is known of the run. */
   read(run: Transcript, event: Record<string, unknown>, nowMs: number): void;
@@ -63,15 +70,17 @@ export function programAgent(dialect: Dialect, settings: ProgramSettings): Agent
         if (patienceMs) timer = setTimeout(() => impatience.abort(), patienceMs);
       });
 
+      const { env, confinement, giveBack } = await prepare(dialect, settings, context);
       const exit = await runProcess({
         ...context,
+        confinement,
         argv: [program, ...dialect.args(settings, context)],
-        env: dialect.environment(await environmentFor(dialect, settings, context), context),
+        env: dialect.environment(env, context),
         stdin: renderPrompt(request),
         signal: AbortSignal.any([context.signal, impatience.signal]),
         stopSignal: dialect.stopSignal,
         onStdout: lines,
-      });
+      }).finally(giveBack);
       lines('\n');
       clearTimeout(timer);
       return conclude(transcript, exit, context.signal.aborted, Date.now());
@@ -79,16 +88,36 @@ export function programAgent(dialect: Dialect, settings: ProgramSettings): Agent
   };
 }
 
-async function environmentFor(
+const MODEL_ADDRESS = /(?:base_?url|endpoint|api_base)["']?\s*[=:]\s*["']?(https?:\/\/[^\s"',]+)/gi;
+
+/** Its environment, and for a sandbox, what that has to add for the program's login and its model. */
+async function prepare(
   dialect: Dialect,
   settings: ProgramSettings,
   context: RunContext,
-): Promise<Record<string, string>> {
-  const given = { ...context.secrets.resolveAll(settings.env), ...context.extraEnv };
-  if (settings.ownLogin) return { ...baseEnvironment(dialect.loginVariables), ...given };
-  const [HOME, TMPDIR] = [join(context.scratch, 'home'), join(context.scratch, 'tmp')];
-  await Promise.all([mkdir(HOME), mkdir(TMPDIR)]);
-  return { ...baseEnvironment(), HOME, TMPDIR, ...given };
+): Promise<{ env: Record<string, string>; confinement?: Confinement; giveBack?: () => void }> {
+  const { confinement, secrets, scratch } = context;
+  const given = { ...secrets.resolveAll(settings.env), ...context.extraEnv };
+  const env = { ...baseEnvironment(settings.ownLogin ? dialect.loginVariables : []), ...given };
+  const [HOME, TMPDIR] = [join(scratch, 'home'), join(scratch, 'tmp')];
+  if (!confinement) {
+    if (settings.ownLogin) return { env };
+    await Promise.all([mkdir(HOME), mkdir(TMPDIR)]);
+    return { env: { ...env, HOME, TMPDIR, ...given } };
+  }
+  const home = settings.ownLogin ? (env.HOME ?? homedir()) : (given.HOME ?? HOME);
+  const login = lendLogin(dialect.login(env, home), confinement.workspace, secrets);
+  const variables = Object.entries(env).filter(([name]) => !/^XDG_(CONFIG|DATA)_HOME$/.test(name));
+  const named = [...settings.args, ...dialect.loginVariables.map((name) => env[name] ?? '')]
+    .filter(isFile)
+    .map(readSettings);
+  const said = [...variables.map((entry) => entry.join('=')), ...settings.args, ...named, login.settings].join('\n');
+  const addresses = [...said.matchAll(MODEL_ADDRESS)].map(([, url = '']) => url);
+  return {
+    env: { ...Object.fromEntries(variables), ...login.env },
+    confinement: { ...confinement, mounts: [...confinement.mounts, ...login.mounts], links: login.links, addresses },
+    giveBack: login.giveBack,
+  };
 }
 
 export function readLine(dialect: Dialect, transcript: Transcript, line: string, nowMs: number): void {
@@ -112,8 +141,12 @@ export function conclude(transcript: Transcript, exit: Exit, cancelled: boolean,
   );
   const unclean = verdict?.outcome === 'succeeded' && exit.code !== 0;
   const report = (exit.stopped ? trouble : undefined) ?? (unclean ? silent : verdict) ?? trouble ?? silent;
+  const { error } = report;
+  const isExplained = !error || !exit.refusal || report === silent;
   return {
     ...report,
+    ...(!isExplained && { error: { ...error, message: `${clip(error.message, 600)}\n${exit.refusal}` } }),
+    refusal: exit.refusal,
     usd,
     tokens,
     result: lastMessage === undefined ? null : clip(lastMessage, 60_000),

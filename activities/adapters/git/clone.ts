@@ -1,13 +1,12 @@
-import { existsSync } from 'node:fs';
-import { mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
-import { dirname, isAbsolute } from 'node:path';
+import { isAbsolute } from 'node:path';
 import { YardError } from '../../../core/errors.js';
 import type { Work } from '../../../core/evidence.js';
 import { safeName } from '../../../core/names.js';
 import type { RepoSettings } from '../../../core/schemas/config.js';
 import { Secrets } from '../secrets.js';
 import { Semaphore } from '../semaphore.js';
-import { fieldsOf, git, type GitOptions, type GitResult } from './git.js';
+import { createBare, fieldsOf, git, type GitOptions, type GitResult } from './git.js';
+import { History } from './history.js';
 
 const REMOTE = { stallMs: 60_000 };
 
@@ -19,18 +18,30 @@ export interface Merge {
   messages: string[];
 }
 
+/** The pool's other machines, and the condition on which work may go to the remote for them. */
+export interface Sharing {
+  hasPeer(): Promise<boolean>;
+  /** Asks them to share a task's work. Returns whether one answered. */
+  request(task: string): Promise<boolean>;
+  passesScan(work: Work): Promise<boolean>;
+}
+
 /**
- * Yardmaster's private bare clone of one repository. It has no remote configured, so nothing that borrows its objects
- * can push by accident.
+ * Yardmaster's private bare clone of one repository. It has no remote configured, so nothing can push from it by
+ * accident.
  */
 export class Clone {
+  readonly history: History;
   private readonly fetches = new Semaphore(1);
 
   constructor(
     readonly dir: string,
     private readonly pool: string,
     readonly settings: RepoSettings,
-  ) {}
+    private readonly sharing?: Sharing,
+  ) {
+    this.history = new History(dir);
+  }
 
   get url(): string {
     return new Secrets().resolve(this.settings.url);
@@ -41,20 +52,12 @@ export class Clone {
   }
 
   async run(args: readonly string[], options?: Partial<GitOptions>): Promise<GitResult> {
-    if (!existsSync(this.dir)) await this.create();
+    await createBare(this.dir);
     return git([`--git-dir=${this.dir}`, ...args], { cwd: this.dir, ...options });
   }
 
   async read(args: readonly string[], options?: Partial<GitOptions>): Promise<string> {
     return (await this.run(args, options)).stdout.trim();
-  }
-
-  /** Made aside and moved into place, as another worker may be doing the same. */
-  private async create(): Promise<void> {
-    await mkdir(dirname(this.dir), { recursive: true });
-    const draft = await mkdtemp(`${this.dir}.new-`);
-    await git(['init', '--quiet', '--bare', '--template='], { cwd: draft });
-    await rename(draft, this.dir).catch(() => rm(draft, { recursive: true }));
   }
 
   /** The commit at which a branch of the remote stands now. */
@@ -109,10 +112,20 @@ export class Clone {
     return work;
   }
 
-  /** Lets other machines reach the work. If the remote will not have it, this machine still does. */
-  async share(task: string, { commit, key }: Work): Promise<boolean> {
-    if (!this.shares) return true;
-    const args = ['push', '--progress', '--force', this.url, `${commit}:${this.refOf(task, key)}`];
+  /** Lets another machine reach the work, if one serves this repository. Returns whether the remote has it. */
+  async share(task: string, work: Work): Promise<boolean> {
+    return this.shares && (await this.sharing?.hasPeer()) === true && this.publish(task, work);
+  }
+
+  /** Shares all that is saved of a task, for a machine that has asked for it. */
+  async offer(task: string): Promise<void> {
+    for (const work of await this.workAt(this.refOf(task, '*'))) await this.publish(task, work);
+  }
+
+  /** If the remote will not have it, this machine still does. */
+  private async publish(task: string, work: Work): Promise<boolean> {
+    if (!(await this.sharing?.passesScan(work))) return false;
+    const args = ['push', '--progress', '--force', this.url, `${work.commit}:${this.refOf(task, work.key)}`];
     const push = (): Promise<boolean> =>
       this.run(args, REMOTE).then(
         () => true,
@@ -121,13 +134,24 @@ export class Clone {
     return (await push()) || push();
   }
 
+  private async workAt(pattern: string): Promise<Work[]> {
+    const lines = await this.read(['for-each-ref', '--format=%(refname:lstrip=-1) %(objectname) %(parent)', pattern]);
+    return lines.split('\n').flatMap((line) => {
+      const [key, commit, base] = line.split(' ');
+      return key && commit && base ? [{ commit, base, key }] : [];
+    });
+  }
+
   /** The last checkpoint of an attempt, made here or on another machine. */
   async findWork(task: string, key: string): Promise<Work | undefined> {
     const ref = this.refOf(task, key);
-    const local = (): Promise<string> => this.read(['for-each-ref', '--format=%(objectname) %(parent)', ref]);
-    if (!(await local()) && this.shares && (await this.remoteRefs(ref)).has(ref)) await this.fetch(`+${ref}:${ref}`);
-    const [commit, base] = (await local()).split(' ');
-    return commit && base ? { commit, base, key } : undefined;
+    const isOnRemote = async (): Promise<boolean> => (await this.remoteRefs(ref)).has(ref);
+    if (this.shares && (await this.workAt(ref)).length === 0) {
+      // Work that was done while its machine was the only one has not been shared.
+      if ((await isOnRemote()) || ((await this.sharing?.request(task)) && (await isOnRemote())))
+        await this.fetch(`+${ref}:${ref}`);
+    }
+    return (await this.workAt(ref))[0];
   }
 
   /** A task's newest saved edits, if there are any. The checkpoints of lost attempts are newer than `work`. */
@@ -146,11 +170,15 @@ export class Clone {
   async obtain(task: string, { commit, key }: Work): Promise<void> {
     if (await this.has(commit)) return;
     // By id, which also finds work that has been delivered and has lost its ref.
-    await this.fetch(`+${commit}:${this.refOf(task, key)}`).catch(() => this.findWork(task, key));
+    const fetch = (): Promise<unknown> =>
+      this.fetch(`+${commit}:${this.refOf(task, key)}`).catch(() => this.findWork(task, key));
+    await fetch();
+    // The remote may have only an earlier checkpoint.
+    if (!(await this.has(commit)) && this.shares && (await this.sharing?.request(task))) await fetch();
     if (await this.has(commit)) return;
     throw new YardError(
       'work_missing',
-      `Commit ${commit} is neither on this machine nor on the remote. See shareWork.`,
+      `Commit ${commit} is neither on this machine nor on the remote. Start the worker of the machine that made it, and see shareWork.`,
     );
   }
 

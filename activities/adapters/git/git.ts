@@ -1,5 +1,8 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import { mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
+import { dirname } from 'node:path';
 import { MINUTE } from '../../../core/duration.js';
 import { messageOf, YardError } from '../../../core/errors.js';
 import { tail } from '../../../core/text.js';
@@ -11,6 +14,8 @@ export interface GitOptions {
   cwd: string;
   env?: Record<string, string>;
   stdin?: string;
+  /** Of `stdin` and `stdout`. */
+  encoding?: BufferEncoding;
   /** Exit codes other than 0 that are answers, not failures. */
   allow?: readonly number[];
   /** Output past this is dropped, and `truncated` is set. */
@@ -18,6 +23,9 @@ export interface GitOptions {
   /** For a command that talks to a remote: it is ended after this long without a word. */
   stallMs?: number;
 }
+
+/** One character for each byte, so that a file or a name in any encoding comes back as it went. */
+export const BYTES = { encoding: 'latin1' } as const;
 
 export interface GitResult {
   code: number;
@@ -39,6 +47,7 @@ const SETTINGS = [
   'core.hooksPath=/dev/null',
   'core.fsmonitor=false',
   'core.packedRefsTimeout=10000',
+  'submodule.recurse=false',
   'gc.auto=0',
   'maintenance.auto=false',
 ];
@@ -48,7 +57,7 @@ const SETTINGS = [
  * lock files behind, perhaps in the user's repository.
  */
 export async function git(args: readonly string[], options: GitOptions): Promise<GitResult> {
-  const { cwd, stdin, stallMs, allow = [], maxBytes = 256 * 2 ** 20 } = options;
+  const { cwd, stdin, stallMs, encoding = 'utf8', allow = [], maxBytes = 256 * 2 ** 20 } = options;
   const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !LOCATING.test(name)));
   const env = { ...IDENTITY, ...inherited, GIT_TERMINAL_PROMPT: '0', LC_ALL: 'C', ...options.env };
   const settings = SETTINGS.flatMap((setting) => ['-c', setting]);
@@ -70,7 +79,7 @@ export async function git(args: readonly string[], options: GitOptions): Promise
   const watchdog = stallMs === undefined ? undefined : setTimeout(giveUp, stallMs);
   for (const stream of [child.stdout, child.stderr]) stream.on('data', () => watchdog?.refresh());
   child.once('exit', () => clearTimeout(watchdog)).once('error', () => clearTimeout(watchdog));
-  child.stdin.on('error', () => undefined).end(stdin);
+  child.stdin.on('error', () => undefined).end(stdin ?? '', encoding);
   const [code]: (number | null)[] = await once(child, 'close').catch((error: unknown) => {
     throw new YardError('git_failed', `Cannot run git in ${cwd}: ${messageOf(error)}`);
   });
@@ -79,7 +88,16 @@ export async function git(args: readonly string[], options: GitOptions): Promise
   if (typeof code !== 'number' || (code !== 0 && !allow.includes(code))) {
     throw new YardError('git_failed', `git ${args.find((arg) => /^[a-z][a-z-]*$/.test(arg))} failed: ${stderr}`);
   }
-  return { code, stdout: Buffer.concat(chunks).toString(), stderr, truncated: bytes > maxBytes };
+  return { code, stdout: Buffer.concat(chunks).toString(encoding), stderr, truncated: bytes > maxBytes };
+}
+
+/** Made aside and moved into place, as another worker may be doing the same. */
+export async function createBare(dir: string): Promise<void> {
+  if (existsSync(dir)) return;
+  await mkdir(dirname(dir), { recursive: true });
+  const draft = await mkdtemp(`${dir}.new-`);
+  await git(['init', '--quiet', '--bare', '--template='], { cwd: draft });
+  await rename(draft, dir).catch(() => rm(draft, { recursive: true }));
 }
 
 export function withoutCredentials(text: string): string {

@@ -1,10 +1,14 @@
+import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { copyFile, readFile, rm, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { copyFile, mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import type { Work } from '../../../core/evidence.js';
+import { readPlainFile } from '../sandbox/plain-file.js';
+import type { Secrets } from '../secrets.js';
 import { Semaphore } from '../semaphore.js';
 import type { Clone } from './clone.js';
-import { fieldsOf, git, type GitResult } from './git.js';
+import { BYTES, fieldsOf, git, type GitOptions, type GitResult } from './git.js';
+import { withoutSecrets } from './redaction.js';
 
 const EMPTY_BLOB = 'e69de29bb2d1d6434b8b29ae775ad8c2e48c5391';
 const MAX_DISOWNED_FILES = 2000;
@@ -20,8 +24,9 @@ export interface Owner {
 }
 
 /**
- * A checkout in `DIR/tree`. It is a small repository of its own that borrows the private clone's objects, so whatever
- * an agent does with git stays inside it. Yardmaster reads its files through an index kept outside, in `DIR/index`.
+ * A checkout in `DIR/tree`. It is a small repository of its own that borrows the branch's history, so whatever an agent
+ * does with git stays inside it. Yardmaster reads its files through an index kept outside, in `DIR/index`, and into
+ * `DIR/objects`, from where only what is free of secrets goes on to the clone.
  */
 export class Worktree {
   readonly path: string;
@@ -44,13 +49,18 @@ export class Worktree {
   /** Over an earlier checkout, it keeps only what is ignored or was made by `setup`. */
   async checkOut(commit: string, overEarlier = false): Promise<void> {
     const dotGit = join(this.path, '.git');
-    await this.run(['read-tree', '-u', '--reset', commit]);
+    const [tips] = await Promise.all([this.clone.history.update(), this.run(['read-tree', '-u', '--reset', commit])]);
     if (overEarlier) {
       await rm(dotGit, { recursive: true, force: true });
       await this.run(['clean', '-ffdq']);
     }
     await git(['init', '--quiet', '--template='], { cwd: this.path });
-    await writeFile(join(dotGit, 'objects/info/alternates'), `${join(this.clone.dir, 'objects')}\n`);
+    await writeFile(join(dotGit, 'objects/info/alternates'), `${this.clone.history.objects}\n`);
+    if (!tips.includes(commit)) {
+      const stdin = [commit, ...tips.map((tip) => `^${tip}`), ''].join('\n');
+      const env = { GIT_OBJECT_DIRECTORY: join(dotGit, 'objects') };
+      await this.run(['pack-objects', '--quiet', '--revs', join(dotGit, 'objects/pack/pack')], { stdin, env });
+    }
     await git(['update-ref', '--no-deref', 'HEAD', commit], { cwd: this.path });
     await copyFile(join(this.dir, 'index'), join(dotGit, 'index'));
     const shallow = join(this.clone.dir, 'shallow');
@@ -81,22 +91,58 @@ export class Worktree {
   }
 
   /** Commits the files as they are, while the agent runs or after it, as one commit on the base. */
-  save({ task, key, base, message }: Owner): Promise<Work> {
+  save({ task, key, base, message }: Owner, known: Secrets): Promise<Work> {
     return this.saves.run(async () => {
-      await this.openNestedRepositories();
-      await this.run(['add', '--all']);
+      await this.stageAll();
       const tree = (await this.run(['write-tree'])).stdout.trim();
       if (this.saved?.tree === tree) return this.saved.work;
-      const work = await this.clone.keep(task, { commit: await this.clone.commit(tree, [base], message), base, key });
+      const clean = await withoutSecrets(this, { base, tree, index: join(this.dir, 'redacted-index') }, known);
+      await this.handOver(clean, base);
+      const work = await this.clone.keep(task, { commit: await this.clone.commit(clean, [base], message), base, key });
       this.saved = { tree, work };
       return work;
     });
   }
 
   /** Saves what an attempt left when its worker died. */
-  async salvage(owner: Owner): Promise<Work> {
-    await rm(join(this.dir, 'index.lock'), { force: true });
-    return this.save(owner);
+  async salvage(owner: Owner, known: Secrets): Promise<Work> {
+    for (const lock of ['index.lock', 'redacted-index.lock']) await rm(join(this.dir, lock), { force: true });
+    return this.save(owner, known);
+  }
+
+  /** As `add --all` does. That would also run git inside each submodule, under whatever settings the agent left there. */
+  private async stageAll(): Promise<void> {
+    const list = async (...options: string[]): Promise<string[]> =>
+      fieldsOf((await this.run(['ls-files', '-z', ...options], BYTES)).stdout);
+    const update = (paths: string[], ...options: string[]): Promise<GitResult> =>
+      this.run(['update-index', ...options, '-z', '--stdin'], {
+        ...BYTES,
+        stdin: paths.map((path) => `${path.replace(/\/$/, '')}\0`).join(''),
+      });
+    await this.openNestedRepositories();
+    const added = await list('--others', '--exclude-standard');
+    const changes = ['diff-files', '-z', '--name-status', '--no-renames', '--ignore-submodules=dirty'];
+    const fields = fieldsOf((await this.run(changes, BYTES)).stdout);
+    const having = (isDeleted: boolean): string[] =>
+      fields.filter((_, index) => index % 2 === 1 && (fields[index - 1] === 'D') === isDeleted);
+    const [deleted, written] = [having(true), [...having(false), ...added]];
+    if (deleted.length > 0) await update(deleted, '--force-remove');
+    if (written.length > 0) await update(written, '--add', '--remove', '--replace');
+  }
+
+  /** Copies the objects that a tree adds into the clone. */
+  private async handOver(tree: string, base: string): Promise<void> {
+    const { stdout } = await this.run(['rev-list', '--objects', '--no-object-names', tree, `^${base}^{tree}`]);
+    for (const id of stdout.split('\n').filter(Boolean)) {
+      const [from = '', to = ''] = [this.dir, this.clone.dir].map((dir) =>
+        join(dir, 'objects', id.slice(0, 2), id.slice(2)),
+      );
+      if (!existsSync(from) || existsSync(to)) continue;
+      const draft = join(dirname(to), `tmp_${randomUUID()}`);
+      await mkdir(dirname(to), { recursive: true });
+      await copyFile(from, draft);
+      await rename(draft, to);
+    }
   }
 
   private async untracked(...options: string[]): Promise<string[]> {
@@ -105,10 +151,10 @@ export class Worktree {
 
   /**
    * Of a repository inside the worktree, such as a scaffolder makes, git would commit only a pointer. Once the index has
-   * an entry in that folder, git takes it for an ordinary one, and `add --all` drops the entry again.
+   * an entry in that folder, git takes it for an ordinary one, and staging drops the entry again.
    */
   private async openNestedRepositories(): Promise<void> {
-    const submodules = await readFile(join(this.path, '.gitmodules'), 'utf8').catch(() => '');
+    const submodules = readPlainFile(join(this.path, '.gitmodules'), 2 ** 20) ?? '';
     for (const opened = new Set<string>(); ;) {
       const isNested = (path: string): boolean =>
         path.endsWith('/') && !submodules.includes(`path = ${path.slice(0, -1)}\n`);
@@ -127,12 +173,26 @@ export class Worktree {
     }
   }
 
-  private run(args: readonly string[]): Promise<GitResult> {
+  /** Runs git on these files, under the clone's settings and never the checkout's own. */
+  async run(args: readonly string[], options: Partial<GitOptions> = {}): Promise<GitResult> {
+    await mkdir(join(this.dir, 'objects'), { recursive: true });
     const env = {
       GIT_INDEX_FILE: join(this.dir, 'index'),
       GIT_WORK_TREE: this.path,
+      GIT_OBJECT_DIRECTORY: join(this.dir, 'objects'),
+      GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(join(this.clone.dir, 'objects')),
+      ...options.env,
     };
-    const settings = ['-c', `core.excludesFile=${join(this.dir, 'excludes')}`, '-c', 'core.splitIndex=false'];
-    return this.clone.run([...settings, ...args], { cwd: this.path, env });
+    // No file is so big that it goes into a pack, as `handOver` copies loose objects.
+    const settings = [
+      `core.excludesFile=${join(this.dir, 'excludes')}`,
+      'core.splitIndex=false',
+      'core.bigFileThreshold=1024g',
+    ];
+    return this.clone.run([...settings.flatMap((setting) => ['-c', setting]), ...args], {
+      ...options,
+      cwd: this.path,
+      env,
+    });
   }
 }

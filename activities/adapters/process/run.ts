@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { messageOf } from '../../../core/errors.js';
 import { tail } from '../../../core/text.js';
-import { confine, type Confinement } from '../sandbox/sandbox.js';
+import { confine, type Confinement, WRAPPERS } from '../sandbox/sandbox.js';
 import type { Secrets } from '../secrets.js';
 import { TAG_VARIABLE } from './table.js';
 import { endTree, GRACE_MS } from './tree.js';
@@ -33,6 +33,8 @@ export interface Exit {
   /** It was still running when the abort signal fired. Its exit code then means nothing. */
   stopped: boolean;
   startError?: string;
+  /** What its sandbox refused it, and the line that allows that. */
+  refusal?: string;
   /** The ends of its output and of its standard error alone, masked. */
   output: string;
   stderr: string;
@@ -45,13 +47,18 @@ const PIPE_PATIENCE_MS = 1000;
 export async function runProcess(spec: ProcessSpec): Promise<Exit> {
   spec.onCommand?.(spec.secrets.mask(spec.argv.join(' ')));
   if (!spec.confinement) return runAsItIs(spec);
-  const confined = await confine(spec.confinement, spec, (text) => spec.onOutput?.(text));
-  const exit = await runAsItIs({ ...spec, argv: confined.argv }).finally(() => confined.release());
-  // bubblewrap's own failure, as where the system allows no user namespaces.
-  return exit.code === 1 && exit.output.startsWith('bwrap: ') ? { ...exit, startError: exit.output.trim() } : exit;
+  const sandbox = await confine(spec.confinement, spec, (text) => spec.onOutput?.(text));
+  const { argv, env } = sandbox;
+  const exit = await runAsItIs({ ...spec, argv, env }, WRAPPERS).finally(() => sandbox.release());
+  const explanation = await sandbox.explain(exit.output);
+  const refusal = explanation && spec.secrets.mask(explanation);
+  if (refusal) spec.onOutput?.(`[yardmaster: ${refusal}]\n`);
+  // bubblewrap's own failure, as when the program is not there.
+  const startError = exit.code === 1 && exit.output.startsWith('bwrap: ') ? exit.output.trim() : exit.startError;
+  return { ...exit, startError, refusal };
 }
 
-async function runAsItIs(spec: ProcessSpec): Promise<Exit> {
+async function runAsItIs(spec: ProcessSpec, wrappers = 0): Promise<Exit> {
   const exit: Exit = { code: null, signal: null, stopped: spec.signal.aborted, output: '', stderr: '' };
   if (exit.stopped) return exit;
   const [program = '', ...args] = spec.argv;
@@ -77,7 +84,7 @@ async function runAsItIs(spec: ProcessSpec): Promise<Exit> {
   // A program need not read its input.
   child.stdin.on('error', () => undefined).end(spec.stdin);
 
-  const tree = { root: child.pid, hasTag: (other: string) => other === tag };
+  const tree = { root: child.pid, wrappers, hasTag: (other: string) => other === tag };
   let stopping: Promise<void> | undefined;
   const stop = (): void => {
     exit.stopped = true;
@@ -97,9 +104,9 @@ async function runAsItIs(spec: ProcessSpec): Promise<Exit> {
   return exit;
 }
 
-export function describeExit({ code, signal, startError, stderr, output }: Exit): string {
-  if (startError !== undefined) return `It could not start: ${startError}`;
+export function describeExit({ code, signal, startError, refusal, stderr, output }: Exit): string {
   const how = code === null ? `It was ended by ${signal ?? 'a timeout'}` : `It exited with ${code}`;
-  const said = tail((stderr.trim() || output).trim(), 1200);
-  return said ? `${how}: ${said}` : `${how}.`;
+  const said = tail((stderr.trim() || output).trim(), refusal ? 600 : 1200);
+  const end = startError === undefined ? (said ? `${how}: ${said}` : `${how}.`) : `It could not start: ${startError}`;
+  return refusal ? `${end}\n${refusal}` : end;
 }

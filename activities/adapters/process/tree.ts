@@ -5,6 +5,8 @@ export interface Tree {
   hasTag: (tag: string) => boolean;
   /** The process that was started, which leads a session of its own. */
   root?: number;
+  /** How many generations, from the root down, are a sandbox's own. Ending one would kill the program at once. */
+  wrappers?: number;
 }
 
 export const GRACE_MS = 2000;
@@ -22,9 +24,15 @@ export async function endTree(tree: Tree, graceMs = GRACE_MS, politely: NodeJS.S
     const members = membersOf(tree, known);
     if (members.length === 0) return;
     const byForce = Date.now() - startMs >= graceMs;
+    const depthOf = ({ pid, parent }: ProcessInfo): number => {
+      const above = members.find((member) => member.pid === parent);
+      return pid === tree.root ? 0 : above ? depthOf(above) + 1 : Infinity;
+    };
     for (const member of members) {
-      const signal = member.pid === tree.root ? politely : 'SIGTERM';
-      if (byForce || !known.has(identityOf(member))) kill(member.pid, byForce ? 'SIGKILL' : signal);
+      const generation = depthOf(member) - (tree.wrappers ?? 0);
+      const signal = generation === 0 ? politely : 'SIGTERM';
+      if (byForce || (generation >= 0 && !known.has(identityOf(member))))
+        kill(member.pid, byForce ? 'SIGKILL' : signal);
       known.add(identityOf(member));
     }
     await sleep(pauseMs);

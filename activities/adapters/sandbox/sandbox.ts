@@ -1,123 +1,140 @@
-/** Confines a program with bubblewrap. It sees the system's programs, its own folder and what it is given, and no more. */
-import { existsSync, realpathSync, statSync } from 'node:fs';
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { dirname, isAbsolute, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { YardError } from '../../../core/errors.js';
+/** Confines a program with bubblewrap: `docs/security.md` says what it can and cannot do. */
+import { mkdirSync, mkdtempSync, readdirSync, writeFileSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { dirname, join, relative } from 'node:path';
 import type { SandboxSettings } from '../../../core/schemas/protection.js';
-import { findProgram } from '../process/environment.js';
-import { startProxy } from './proxy.js';
+import { namespacePrograms } from '../network/bubblewrap.js';
+import { Gateway } from './gateway.js';
+import { HOME, linkInHome, systemFiles } from './home.js';
+import { FileView, follow, HARDWARE, isWithin, type Mount, privateSystemFiles, SYSTEM } from './mounts.js';
+import { type Command, filesNamedBy, isFile, scriptsOf } from './named-files.js';
+import { ANYWHERE, formatTarget, type Target, targetOf } from './reach.js';
+import { Refusals } from './refusals.js';
+import { registriesOf } from './registries.js';
+import { toolchainsOn } from './toolchains.js';
 
-export interface Confinement extends SandboxSettings {
+export interface Confinement {
+  /** Where `settings` are written, as in `repos.shop`. */
+  key: string;
+  settings: SandboxSettings;
   /** Kept out of sight even if they lie within something that is shown: `dataDir`, and files of keys. */
   hidden: string[];
-  /** Its own folders, which may lie within what is hidden. */
-  own: { read: string[]; write: string[] };
+  /** The pool's own services. */
+  closed: Target[];
+  /** The attempt's folder. Its `home` is the program's HOME, and the sandbox's own files go beside that. */
+  workspace: string;
+  /** What it needs beside its working folder. These may lie within what is hidden. */
+  mounts: Mount[];
+  /** Links to make in its HOME, by their paths there. */
+  links?: Record<string, string>;
+  /** URLs from its own settings. They are part of the default's reach, even on loopback. */
+  addresses?: string[];
 }
 
-const SYSTEM = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64'];
-/** Not all of /etc, where a worker that runs as root could read anything. */
-const ETC = [
-  'alternatives',
-  'ssl/certs',
-  'ssl/openssl.cnf',
-  'pki/tls/certs',
-  'pki/ca-trust',
-  'ca-certificates',
-  'ld.so.cache',
-  'passwd',
-  'group',
-  'hosts',
-  'nsswitch.conf',
-  'localtime',
-  'os-release',
-];
-const RELAY = fileURLToPath(new URL('./relay-main.js', import.meta.url));
-const INSIDE = { relay: '/run/yardmaster/relay.mjs', socket: '/run/yardmaster/proxy' };
+export interface Sandbox extends Command {
+  /** What the boundary refused and how to allow it, going by the program's output too. */
+  explain(output: string): Promise<string | undefined>;
+  /** Call it when all that ran in it has ended. */
+  release(): void;
+}
 
-const NO_BUBBLEWRAP =
-  'The sandbox needs bubblewrap, and bwrap is not on PATH. Install it, as with: apt-get install bubblewrap';
+/** bubblewrap's own processes above the program. The sandbox dies with either. */
+export const WRAPPERS = 2;
 
-/** The command that runs `argv` confined. Call `release` when it has ended. */
+const SETTINGS = '/run/yardmaster/settings';
+/** pnpm keeps its store on the mount that the project is on, which would be the worktree itself. */
+const PNPM_STORE = `${HOME}/.local/share/pnpm/store`;
+
 export async function confine(
-  { network, read, write, hidden, own }: Confinement,
-  { argv, cwd, env }: { argv: readonly string[]; cwd: string; env: Record<string, string> },
+  confinement: Confinement,
+  command: Command,
   say: (text: string) => void,
-): Promise<{ argv: string[]; release(): Promise<void> }> {
-  const bwrap = findProgram('bwrap');
-  if (!bwrap) throw new YardError('cannot_start', NO_BUBBLEWRAP);
-  const dir = await mkdtemp(join(tmpdir(), 'yardmaster-sandbox-'));
-  const socket = join(dir, 'proxy');
-  const refuse = (target: string): void => say(`[yardmaster: ${target} is not under sandbox.network]\n`);
-  const proxy = network.length > 0 ? await startProxy(socket, network, refuse) : undefined;
+): Promise<Sandbox> {
+  const { key, settings, hidden, closed, workspace } = confinement;
+  const { bwrap } = namespacePrograms();
+  const userHome = command.env.HOME ?? homedir();
+  const toolchains = toolchainsOn(command.env.PATH ?? '', userHome);
+  const registries = registriesOf(userHome, command.env);
+  const env = { ...toolchains.env, ...registries.env, ...command.env };
 
-  const program = findProgram(argv[0] ?? '', env.PATH);
-  const readable = [
-    ...SYSTEM,
-    ...ETC.map((name) => `/etc/${name}`),
-    ...nodeFolders(),
-    ...filesOf(program, argv.slice(1)),
-    ...read,
-  ].filter((path) => existsSync(path));
-  const writable = write.filter((path) => existsSync(path));
-  const bind = (flag: string, paths: readonly string[]): string[] => paths.flatMap((path) => [flag, path, path]);
-  const cover = (path: string): string[] =>
-    statSync(path).isDirectory() ? ['--tmpfs', path] : ['--ro-bind', '/dev/null', path];
+  const own = mkdtempSync(join(workspace, 'sandbox-'));
+  const write = (path: string, text: string): string => {
+    mkdirSync(dirname(join(own, path)), { recursive: true });
+    writeFileSync(join(own, path), text);
+    return join(own, path);
+  };
+  const homeFiles = { ...registries.files, '.config/pnpm/rc': `store-dir=${PNPM_STORE}\n` };
+  for (const [path, text] of Object.entries(homeFiles)) write(join('settings', path), text);
+  const home = join(workspace, 'home');
+  const links = {
+    ...Object.fromEntries(Object.keys(homeFiles).map((path) => [path, join(SETTINGS, path)])),
+    ...linksTo([...toolchains.inHome, ...scriptsOf(command, userHome), ...settings.read, ...settings.write], userHome),
+    ...confinement.links,
+  };
+  mkdirSync(home, { recursive: true });
+  for (const [path, target] of Object.entries(links)) linkInHome(home, path, target);
+
+  const named = [...filesNamedBy({ ...command, env }, userHome), ...registries.paths.flatMap(supportFiles)];
+  const secret = hidden.flatMap((path) => follow(path) ?? []);
+  const as = (access: Mount['access'], paths: readonly string[]): Mount[] => paths.map((path) => ({ path, access }));
+  const view = new FileView([
+    ...as('empty', ['/tmp', '/var/tmp']),
+    ...as('read', [...SYSTEM, ...HARDWARE, ...toolchains.read, ...settings.read]),
+    ...as(
+      'read',
+      named.filter((path) => !secret.some((folder) => isWithin(follow(path) ?? path, folder))),
+    ),
+    ...as('write', settings.write),
+    ...as('hide', [...hidden, ...privateSystemFiles()]),
+    ...Object.entries(systemFiles(env.USER ?? 'yardmaster')).map(([path, text]): Mount => ({
+      path,
+      access: 'read',
+      from: write(path, text),
+    })),
+    { path: HOME, access: 'write', from: home },
+    { path: SETTINGS, access: 'write', from: join(own, 'settings') },
+    { path: command.cwd, access: 'write' },
+    ...confinement.mounts,
+  ]);
+
+  const addresses = settings.network.includes(ANYWHERE)
+    ? [...registries.addresses, ...(confinement.addresses ?? [])]
+    : [];
+  const targets = addresses.flatMap((address) => targetOf(address) ?? []).map(formatTarget);
+  const reach = { network: [...new Set([...settings.network, ...targets])], closed };
+  const refusals = new Refusals({ key, settings, reach, hidden }, view);
   const args = [
-    ['--unshare-all', '--die-with-parent', '--new-session', '--cap-drop', 'ALL'],
-    ['--proc', '/proc', '--dev', '/dev'],
-    ['/tmp', env.TMPDIR, env.HOME].flatMap((path) => (path && path !== '/' ? ['--tmpfs', path] : [])),
-    bind('--ro-bind', readable),
-    bind('--bind', writable),
-    placesOf(hidden, [...readable, ...writable]).flatMap(cover),
-    bind('--ro-bind', own.read),
-    // A batch's worktree is a link, and what `setup` made there may hold either path.
-    bind('--bind', [...new Set([cwd, realpathSync(cwd), ...own.write])]),
-    ['--ro-bind', RELAY, INSIDE.relay],
-    proxy ? ['--ro-bind', socket, INSIDE.socket] : [],
-    ['--chdir', cwd, '--', process.execPath, INSIDE.relay, proxy ? INSIDE.socket : ''],
-    // By its real path, since a program that is a link finds its other files from there.
-    [
-      program && isAbsolute(program) && !SYSTEM.some((folder) => program.startsWith(`${folder}/`))
-        ? realpathSync(program)
-        : (argv[0] ?? ''),
-      ...argv.slice(1),
-    ],
-  ];
+    ['--unshare-all', '--unshare-user', '--share-net', '--die-with-parent', '--new-session', '--cap-drop', 'ALL'],
+    [...view.args, '--proc', '/proc', '--dev', '/dev', '--remount-ro', '/', '--chdir', command.cwd],
+  ].flat();
+  const gateway = await Gateway.take({ ...reach, proxies: registries.proxies }, (target, why) => {
+    if (refusals.addHost(target, why)) say(`[yardmaster: ${formatTarget(target)} is not under sandbox.network]\n`);
+  });
   return {
-    argv: [bwrap, ...args.flat()],
-    async release() {
-      proxy?.close();
-      await rm(dir, { recursive: true, force: true });
+    argv: gateway.network.command([bwrap, ...args, '--', ...command.argv]),
+    cwd: command.cwd,
+    env: { ...env, ...gateway.environment, HOME, TMPDIR: '/tmp', pnpm_config_store_dir: PNPM_STORE },
+    async explain(output) {
+      await refusals.readComplaints(output, (address) => gateway.names.hostAt(address));
+      return refusals.describe();
+    },
+    release() {
+      gateway.release();
+      // What is left goes with the workspace.
+      void rm(own, { recursive: true, force: true }).catch(() => undefined);
     },
   };
 }
 
-/** Node.js with npm, wherever a version manager has put it. */
-function nodeFolders(): string[] {
-  const prefix = dirname(dirname(process.execPath));
-  return existsSync(join(prefix, 'lib/node_modules/npm'))
-    ? ['bin', 'lib', 'include'].map((name) => join(prefix, name))
-    : [process.execPath];
+/** A program looks for `~/.m2` in its own HOME, so what is shown of the user's has a link there. */
+function linksTo(paths: readonly string[], userHome: string): Record<string, string> {
+  const shown = paths
+    .filter((path) => follow(path) && isWithin(path, userHome))
+    .flatMap((path) => (relative(userHome, path) ? [path] : readdirSync(path).map((name) => join(path, name))));
+  const outermost = shown.filter((path) => !shown.some((other) => other !== path && isWithin(path, other)));
+  return Object.fromEntries(outermost.map((path) => [relative(userHome, path), path]));
 }
 
-/** The program, with its packages if it is one from npm, and the files that its arguments name. */
-function filesOf(program: string | undefined, args: readonly string[]): string[] {
-  const real = program && isAbsolute(program) ? [realpathSync(program).replace(/(\/node_modules)\/.*/, '$1')] : [];
-  const isFile = (path: string): boolean => isAbsolute(path) && existsSync(path) && statSync(path).isFile();
-  return [...real, ...args.filter(isFile)].filter((path) => !SYSTEM.some((folder) => path.startsWith(`${folder}/`)));
-}
-
-/** Where the hidden paths would show, given that a mounted path may be a link to a folder above one. */
-function placesOf(hidden: readonly string[], mounted: readonly string[]): string[] {
-  const secrets = hidden.filter((path) => existsSync(path)).map((path) => realpathSync(path));
-  const places = mounted.flatMap((mount) => {
-    const real = realpathSync(mount).replace(/\/$/, '');
-    return secrets
-      .filter((path) => `${path}/`.startsWith(`${real}/`))
-      .map((path) => join(mount, path.slice(real.length)));
-  });
-  // The deepest first, since nothing can be mounted on a path that an outer cover has hidden.
-  return [...new Set(places)].toSorted((a, b) => b.length - a.length);
-}
+/** A file of certificates, or the headers in npm's `nodedir`. */
+const supportFiles = (path: string): string[] => (isFile(path) ? [path] : [join(path, 'include')]);

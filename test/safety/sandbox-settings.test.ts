@@ -1,26 +1,16 @@
-import { once } from 'node:events';
 import { existsSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
-import { expect, inject, it, onTestFinished } from 'vitest';
-import { allows } from '../../activities/adapters/sandbox/proxy.js';
+import { expect, inject, it } from 'vitest';
 import { idlePool } from '../support/pool.js';
 import { need } from '../support/programs.js';
+import { service } from '../support/services.js';
 
 need('bwrap', 'apt-get install bubblewrap');
 need('curl', 'apt-get install curl');
 
-async function service(answer: string) {
-  const server = createServer((_, response) => response.end(answer)).listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  onTestFinished(() => server.close().closeAllConnections());
-  return `127.0.0.1:${(server.address() as AddressInfo).port}`;
-}
-
 it('confines an agent and the checks to their worktree, and to the hosts that are listed', async () => {
   const pool = await idlePool();
-  const [allowed, other] = [await service('allowed'), await service('other')];
+  const [allowed, other] = [(await service('allowed')).address, (await service('other')).address];
   const tries = {
     shown: `cat ${pool.dir}/shown.txt`,
     git: 'git log --max-parents=0 --format=%s',
@@ -29,8 +19,8 @@ it('confines an agent and the checks to their worktree, and to the hosts that ar
     escape: `touch ${pool.dir}/escaped && echo written`,
     temporal: `curl -s --noproxy '*' -o /dev/null http://127.0.0.1:${inject('temporal').uiPort} && echo reached`,
     allowed: `curl -sf http://${allowed}`,
-    tunnelled: `curl -sfp http://${allowed}`,
-    other: `curl -sf http://${other} || curl -sfp http://${other}`,
+    tunnelled: `curl -sfp --noproxy '' http://${allowed}`,
+    other: `curl -sf http://${other} || curl -sfp --noproxy '' http://${other}`,
   };
   const probe = Object.entries(tries)
     .map(([name, command]) => `echo "${name}=$({ ${command}; } 2>/dev/null)"`)
@@ -90,16 +80,4 @@ it('shows nothing of HOME unasked, and ends all that ran in it on cancel', async
   await task.cancel();
   await task.result();
   expect(pool.agentProcesses()).toEqual([]);
-});
-
-it.each([
-  ['api.example.com', 443, true],
-  ['api.example.com', 22, false],
-  ['eu.cdn.example', 80, true],
-  ['cdn.example', 443, false],
-  ['evilcdn.example', 443, false],
-  ['db.example', 5432, true],
-  ['db.example', 443, false],
-])('allows %s:%i: %s', (host, port, allowed) => {
-  expect(allows(['API.example.com', '*.cdn.example', 'db.example:5432'], host, port)).toBe(allowed);
 });

@@ -1,0 +1,110 @@
+import { type ChildProcess, type SendHandle, spawn } from 'node:child_process';
+import { Socket as DatagramSocket } from 'node:dgram';
+import { once } from 'node:events';
+import { closeSync, openSync } from 'node:fs';
+import { Server, Socket } from 'node:net';
+import { text } from 'node:stream/consumers';
+import { fileURLToPath } from 'node:url';
+import { bubblewrapFailure, namespacePrograms } from './bubblewrap.js';
+import type { KeeperRequest } from './keeper-main.js';
+
+const KEEPER = fileURLToPath(new URL('./keeper-main.js', import.meta.url));
+const LOOPBACK = '127.0.0.1';
+
+/** Root goes by an ordinary id inside, as programs such as Claude Code and PostgreSQL will not work for root. */
+export const INSIDE_IDS = { uid: process.getuid?.() || 1000, gid: process.getgid?.() || 1000 };
+
+/**
+ * A network namespace with nothing in it but a loopback of its own. Programs are started in it, and this process gets
+ * sockets in it from a keeper, since a socket stays in the network where it was made, whoever holds it.
+ */
+export class PrivateNetwork {
+  private readonly waiting = new Map<number, (handle?: SendHandle) => void>();
+  private requests = 0;
+
+  private constructor(
+    private readonly keeper: ChildProcess,
+    private readonly nsenter: string,
+    /** Open files, which keep the namespaces alive when nothing runs in them. */
+    private readonly namespaces: { user: number; net: number },
+  ) {
+    keeper.on('message', ({ id }: KeeperRequest, handle) => {
+      this.waiting.get(id)?.(handle);
+      this.waiting.delete(id);
+    });
+    keeper.on('exit', () => this.waiting.forEach((settle) => settle()));
+  }
+
+  /** Throws an error that has the cure, on a system that does not allow it. */
+  static async open(): Promise<PrivateNetwork> {
+    const { bwrap, nsenter } = namespacePrograms();
+    const args = [
+      ['--unshare-user', '--uid', String(INSIDE_IDS.uid), '--gid', String(INSIDE_IDS.gid), '--unshare-net'],
+      ['--cap-drop', 'ALL', '--cap-add', 'CAP_NET_BIND_SERVICE', '--dev-bind', '/', '/', process.execPath, KEEPER],
+    ].flat();
+    const keeper = spawn(bwrap, args, {
+      cwd: '/',
+      env: {},
+      detached: true,
+      stdio: ['ignore', 'ignore', 'pipe', 'ipc'],
+    });
+    const said = keeper.stderr ? text(keeper.stderr) : '';
+    const [greeting]: ({ pid?: number } | null)[] = await Promise.race([
+      once(keeper, 'message'),
+      once(keeper, 'close'),
+    ]);
+    if (!greeting?.pid) throw bubblewrapFailure(await said);
+    const open = (kind: string): number => openSync(`/proc/${greeting.pid}/ns/${kind}`, 'r');
+    return new PrivateNetwork(keeper, nsenter, { user: open('user'), net: open('net') });
+  }
+
+  /** The command that runs `argv` in this network, as the same process. */
+  command(argv: readonly string[]): string[] {
+    const entries = Object.entries(this.namespaces).map(([kind, fd]) => `--${kind}=/proc/${process.pid}/fd/${fd}`);
+    return [this.nsenter, ...entries, '--preserve-credentials', '--', ...argv];
+  }
+
+  /** Undefined if the address cannot be had. So it is for `bind` and `connect`. */
+  async listen(host: string, port: number): Promise<Server | undefined> {
+    const handle = await this.ask({ action: 'listen', host, port });
+    return handle instanceof Server ? handle : undefined;
+  }
+
+  async bind(port: number): Promise<DatagramSocket | undefined> {
+    const handle = await this.ask({ action: 'bind', host: LOOPBACK, port });
+    return handle instanceof DatagramSocket ? handle : undefined;
+  }
+
+  async connect(port: number): Promise<Socket | undefined> {
+    const handle = await this.ask({ action: 'connect', host: LOOPBACK, port });
+    return handle instanceof Socket ? handle : undefined;
+  }
+
+  /** Hands a connection over to the keeper, which joins it to a port inside. Its bytes never pass through here. */
+  admit(client: Socket, port: number): void {
+    const request: KeeperRequest = { id: 0, action: 'connect', host: LOOPBACK, port };
+    this.keeper.send(request, client, (error) => error && client.destroy());
+  }
+
+  onKeeperExit(listener: () => void): void {
+    this.keeper.once('exit', listener);
+  }
+
+  /** Ends the keeper. The network lasts, with the sockets that have been fetched from it. */
+  dismissKeeper(): void {
+    if (this.keeper.connected) this.keeper.disconnect();
+  }
+
+  close(): void {
+    this.dismissKeeper();
+    for (const fd of Object.values(this.namespaces)) closeSync(fd);
+  }
+
+  private ask(request: Omit<KeeperRequest, 'id'>): Promise<SendHandle> {
+    return new Promise((resolve) => {
+      const id = ++this.requests;
+      this.waiting.set(id, resolve);
+      this.keeper.send({ ...request, id }, (error) => error && resolve(undefined));
+    });
+  }
+}

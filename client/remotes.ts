@@ -1,0 +1,70 @@
+/** Where this machine's git would really push each repository. */
+import { execFile } from 'node:child_process';
+import { existsSync, realpathSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import { mapValues } from '../core/json.js';
+import { formatAddress, readAddress } from '../core/remote.js';
+import type { Config } from '../core/schemas/config.js';
+import type { Policy } from '../core/schemas/policy.js';
+import { readSetting } from './keys.js';
+
+/** Empty if the command fails. */
+async function ask(program: string, args: string[]): Promise<string> {
+  const asked = promisify(execFile)(program, args, { cwd: '/', timeout: 10_000 });
+  asked.child.stdin?.end();
+  return asked.then(
+    ({ stdout }) => stdout.trim(),
+    () => '',
+  );
+}
+
+/** The file's policy, with the remote of each repository whose `url` this machine can read. */
+export async function policyWithRemotes({
+  policy,
+  repos = {},
+}: Pick<Config, 'policy'> & Partial<Pick<Config, 'repos'>>): Promise<Policy> {
+  const resolve = async (name: string, url: string): Promise<string> => remoteOf(readSetting(url, `repos.${name}.url`));
+  const found = Object.entries(repos).map(
+    async ([name, { url }]) => [name, await resolve(name, url).catch(() => undefined)] as const,
+  );
+  const remotes = new Map(await Promise.all(found));
+  return {
+    ...policy,
+    repos: mapValues(policy.repos, (repo, name) => (remotes.get(name) ? { ...repo, remote: remotes.get(name) } : repo)),
+  };
+}
+
+export async function remoteOf(given: string): Promise<string> {
+  const url = await rewritten(given);
+  const address = readAddress(url);
+  if (address.protocol === 'file') {
+    const path = url.startsWith('file://') ? fileURLToPath(url) : url;
+    // As git does, if the folder is not there by that name.
+    const found = [path, `${path}.git`].find((folder) => existsSync(folder));
+    return found === undefined ? path : realpathSync(found);
+  }
+  if (address.protocol !== 'ssh' || address.host.startsWith('-')) return formatAddress(address);
+  const ssh = process.env.GIT_SSH_COMMAND || (await ask('git', ['config', 'core.sshCommand'])) || '"${GIT_SSH:-ssh}"';
+  // An alias is matched as it is written, capitals and all.
+  const alias = url.slice(url.toLowerCase().indexOf(address.host)).slice(0, address.host.length);
+  const settings = await ask('/bin/sh', ['-c', `${ssh} -G "$@"`, 'ssh', alias]);
+  const setting = (name: string): string | undefined => new RegExp(`^${name} (.+)$`, 'm').exec(settings)?.[1];
+  const host = setting('hostname')?.replace(/^(?!\[).*:.*$/, '[$&]') ?? address.host;
+  const port = address.port || (setting('port') ?? '').replace(/^22$/, '');
+  return formatAddress({ ...address, host: host.toLowerCase(), port });
+}
+
+/** By git's `pushInsteadOf`, or else its `insteadOf`. The longest match counts. */
+async function rewritten(url: string): Promise<string> {
+  const rules = (await ask('git', ['config', '-z', '--get-regexp', '^url\\..*insteadof$']))
+    .split('\0')
+    .flatMap((entry) => {
+      const [, base = '', push, prefix] = /^url\.(.*)\.(push)?insteadof\n(.*)$/s.exec(entry) ?? [];
+      return prefix !== undefined && url.startsWith(prefix)
+        ? [{ base, prefix, isPush: Number(push !== undefined) }]
+        : [];
+    });
+  const [rule] = rules.toSorted((a, b) => b.isPush - a.isPush || b.prefix.length - a.prefix.length);
+  return rule ? rule.base + url.slice(rule.prefix.length) : url;
+}
