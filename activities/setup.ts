@@ -19,6 +19,8 @@ const exec = promisify(execFile);
 
 const NOT_THROUGH_LINKS = process.platform === 'linux' ? ['--remove-destination'] : [];
 const KEPT_PER_REPO = 3;
+/** In HOME, and not needed once the packages are installed. */
+const DOWNLOADS = ['.npm/_cacache', '.local/share/pnpm/store', '.cache/pnpm', '.cache/yarn', '.cache/pip'];
 const DEPENDENCIES = /(^|\/)(node_modules|vendor|\.?venv|\.bundle|\.yarn|deps)(\/|$)/;
 
 export interface Setup {
@@ -78,7 +80,7 @@ async function restore(cached: string, worktree: Worktree, { workspace }: ShellC
     await utimes(cached, new Date(), new Date());
     // A link in the commit must not lead the copy out of the worktree.
     await exec('cp', ['-a', ...NOT_THROUGH_LINKS, `${cached}/tree/.`, `${worktree.path}/`]);
-    await exec('cp', ['-a', `${cached}/home/.`, `${workspace}/home/`]);
+    await exec('tar', ['-xf', join(cached, 'home.tar')], { cwd: join(workspace, 'home') });
     // An entry is renamed before it is removed. If it is still here, the copy is whole.
     return existsSync(cached);
   } catch {
@@ -97,11 +99,11 @@ async function store(cached: string, { repo, worktree }: Setup, { workspace }: S
       await mkdir(dirname(join(draft, 'tree', path)), { recursive: true });
       await exec('cp', ['-a', join(worktree.path, path), join(draft, 'tree', path)]);
     }
-    // What it has put in its HOME, such as a browser, is part of it. npm's downloads are not needed again.
-    await mkdir(join(draft, 'home'));
-    for (const name of (await readdir(join(workspace, 'home'))).filter((entry) => entry !== '.npm'))
-      await exec('cp', ['-a', join(workspace, 'home', name), join(draft, 'home', name)]);
-    if (await canMove(join(draft, 'tree'), worktree.path)) await rename(draft, cached);
+    if (!(await canMove(join(draft, 'tree'), worktree.path))) return;
+    // What it has put in its HOME, such as a browser, is part of it.
+    const excluded = DOWNLOADS.map((path) => `--exclude=./${path}`);
+    await exec('tar', ['-cf', join(draft, 'home.tar'), ...excluded, '.'], { cwd: join(workspace, 'home') });
+    await rename(draft, cached);
   } finally {
     await removeWorkspace(draft);
   }

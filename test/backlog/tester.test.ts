@@ -17,7 +17,8 @@ const notes = ({ dir }: TestPool, name: string) =>
 
 describe('the Tester', () => {
   const locked = { 'package-lock.json': 'v1', '.gitignore': 'node_modules\ndist\n', 'src.txt': 'old' };
-  const install = (name: string) => `echo run >> ~/notes/${name}; mkdir node_modules; cp package-lock.json node_modules/dep`;
+  const install = (name: string) =>
+    `echo run >> ~/notes/${name}; mkdir node_modules; cp package-lock.json node_modules/dep; touch ~/browser`;
   const auto = { approval: 'never', files: locked };
   const pool = sharedPool({
     sandbox,
@@ -26,7 +27,7 @@ describe('the Tester', () => {
       cached: {
         ...auto,
         setup: install('cached'),
-        checks: ['cmp package-lock.json node_modules/dep', 'echo spoilt > node_modules/dep'],
+        checks: ['cmp package-lock.json node_modules/dep', 'echo spoilt > node_modules/dep', 'rm ~/browser'],
       },
       built: {
         ...auto,
@@ -117,7 +118,8 @@ it('says once that the base is broken, spends no round on that, and goes on when
 });
 
 it("holds all of a machine's workers to its limit on checks", async () => {
-  const check = 'mkdir ~/notes/busy || echo overlap >> ~/notes/runs; sleep 0.5; rmdir ~/notes/busy; echo run >> ~/notes/runs';
+  const check =
+    'mkdir ~/notes/busy || echo overlap >> ~/notes/runs; sleep 0.5; rmdir ~/notes/busy; echo run >> ~/notes/runs';
   const pool = await idlePool({
     sandbox,
     agents: { one: { capacity: 3 }, two: { capacity: 3 } },
@@ -136,7 +138,9 @@ describe('the merge queue', () => {
     agents: { alpha: { capacity: 4 } },
     worker: { checks: 4 },
     repos: {
-      busy: { checks: ['git log -1 --format=%s >> ~/notes/checked; while test -f ~/notes/closed; do sleep 0.05; done'] },
+      busy: {
+        checks: ['git log -1 --format=%s >> ~/notes/checked; while test -f ~/notes/closed; do sleep 0.05; done'],
+      },
       contested: { files: { 'line.txt': 'base\n' } },
     },
   });

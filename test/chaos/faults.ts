@@ -24,8 +24,8 @@ export const until = <T>(found: () => T) => vi.waitUntil(found, { timeout: 180_0
 const machineOf = ({ agent }: AgentRecord) => agent.split('-')[0] as Process;
 
 /** When the task next started, by the agent's own clock. */
-async function restartOf({ pool }: Stage, { id, pid }: Pick<AgentRecord, 'id'> & { pid?: number }) {
-  return (await until(() => pool.records('start', id).find((record) => record.pid !== pid))).atMs;
+async function restartOf({ pool }: Stage, { id, tag }: Pick<AgentRecord, 'id'> & { tag?: string }) {
+  return (await until(() => pool.records('start', id).find((record) => record.tag !== tag))).atMs;
 }
 
 async function freeze(daemon: Daemon, meanwhile: () => Promise<unknown>) {

@@ -69,7 +69,7 @@ describe('a task that holds a lease', () => {
     async (point) => {
       const pool = await runningPool({ monitor });
       const holder = await pool.submit({}, { hold: 'go' });
-      const { pid } = await pool.held(holder);
+      const { pid, tag } = await pool.held(holder);
       const rival = await pool.submit({}, { hold: 'go' });
       await expect.poll(async () => (await pool.yard.fleet()).queued).toBe(1);
       await pool.reset(pool.workflow(holder.id), point);
@@ -83,7 +83,7 @@ describe('a task that holds a lease', () => {
         'succeeded',
         'succeeded',
       ]);
-      expect(peakLoad(pool.records().filter((record) => record.pid !== pid))).toBe(1);
+      expect(peakLoad(pool.records().filter((record) => record.tag !== tag))).toBe(1);
       await expect.poll(() => pool.load()).toBe(0);
     },
   );

@@ -13,6 +13,8 @@ const pool = sharedPool(
       hurried: { capabilities: ['hurried'], timeout: '2s' },
     },
     repos: { shop: {} },
+    // A sandbox ends all that is in it, which safety/sandbox-settings.test.ts covers. Without one, each has to be found.
+    sandbox: false,
     storage: { logSize: '1MB', worktreeSize: '1MB', checkpoint: '200ms' },
   },
   { FLEET_TOKEN: 'hunter2-hunter2' },

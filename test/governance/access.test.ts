@@ -40,7 +40,8 @@ async function atGate(pool: TestPool, id: string, submitter: string, step: objec
 
 describe('with access on', () => {
   const pool = sharedPool();
-  configure(pool);
+  // A confined agent would not get as far as being refused.
+  configure(pool, {}, { sandbox: false });
 
   it('refuses an agent that signals approval of its own task, and has that in the audit', async () => {
     const { cli, port } = inject('temporal');

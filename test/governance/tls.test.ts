@@ -1,5 +1,6 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
+import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { expect, inject, it, onTestFinished, vi } from 'vitest';
 import { nginxMain } from '../../activities/adapters/proxies/nginx.js';
@@ -33,7 +34,8 @@ it('reaches Temporal through nginx, with mutual TLS and an API key, and not with
     if ($http_authorization != "Bearer the-api-key") { return 401; }
     location / { grpc_pass grpc://127.0.0.1:${inject('temporal').port}; grpc_read_timeout 5m; }
   }`;
-  writeFileSync(path('nginx.conf'), nginxMain(server));
+  // As this account, which alone may reach the server.
+  writeFileSync(path('nginx.conf'), `user ${userInfo().username};\n${nginxMain(server)}`);
   const nginx = spawn(
     need('nginx', 'apt-get install nginx'),
     ['-p', pool.dir, '-e', 'stderr', '-c', path('nginx.conf')],

@@ -62,7 +62,8 @@ it('works a backlog overnight, although one machine dies', async () => {
     kind: 'command',
     run: [process.execPath, fileURLToPath(new URL('./agent.mjs', import.meta.url))],
     capabilities: ['code', 'review'],
-    env: { RECORD: path('record.jsonl'), STALL: machine === 'doomed' ? path('stall') : '' },
+    sandbox: { network: ['*'], write: ['./records'] },
+    env: { RECORD: path('records/agents.jsonl'), STALL: machine === 'doomed' ? path('records/stall') : '' },
   });
   const spec = {
     agents: Object.fromEntries(MACHINES.flatMap((machine) => agentsOf(machine).map((name) => [name, agent(machine)]))),
@@ -100,15 +101,15 @@ it('works a backlog overnight, although one machine dies', async () => {
   writeFileSync(path('jira.csv'), jiraExport());
   const { label } = (await pool.cli('submit', '--file', 'jira.csv', '--repo', 'shop', '--json')).json();
   const runs = (): { id: string; agent: string; role: string }[] =>
-    existsSync(path('record.jsonl'))
-      ? readFileSync(path('record.jsonl'), 'utf8')
+    existsSync(path('records/agents.jsonl'))
+      ? readFileSync(path('records/agents.jsonl'), 'utf8')
           .split('\n')
           .slice(0, -1)
           .map((line) => JSON.parse(line))
       : [];
   await vi.waitUntil(() => runs().filter(({ role }) => role === 'implementer').length >= 40, 600_000);
-  writeFileSync(path('stall'), '');
-  await vi.waitUntil(() => existsSync(path('stall.seen')), 600_000);
+  writeFileSync(path('records/stall'), '');
+  await vi.waitUntil(() => existsSync(path('records/stall.seen')), 600_000);
   await doomed!.kill();
 
   // The morning. Each approval can bring a conflict back to a gate, so it goes round until none is open.
@@ -157,7 +158,7 @@ it('works a backlog overnight, although one machine dies', async () => {
   );
   expect(tasks.filter(({ id, evidence }) => authored.has(`${id} ${evidence?.opinion?.agent}`))).toEqual([]);
   expect(new Set(runs().map(({ agent }) => agent.split('-')[0]))).toEqual(new Set(MACHINES));
-  const interrupted = tasks.find(({ id }) => id === readFileSync(path('stall.seen'), 'utf8'))!;
+  const interrupted = tasks.find(({ id }) => id === readFileSync(path('records/stall.seen'), 'utf8'))!;
   expect(interrupted.attempts.map(({ error }) => error?.code)).toContain('worker_lost');
   expect((await pool.cli('logs', interrupted.id)).stdout).toContain('which does not answer');
   const conflicts = tasks

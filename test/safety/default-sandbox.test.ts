@@ -102,6 +102,7 @@ it('allows each "can" and no "cannot", to an agent, to setup and to a check that
     'run a tool of cargo': 'rustup',
     'run a tool of pyenv': 'snake',
     'run a tool of pnpm': 'packer',
+    'run them in a login shell': 'bash -lc tool',
     'read a file that the configuration names': 'grep named "$NAMED"',
     "reach the user's registry": `${get('"$(sed -n s/^registry=//p ~/.npmrc)"')} | grep registry`,
     'reach the network by the proxy variables': `${get('http://packages.test/')} | grep internet`,

@@ -76,7 +76,7 @@ it('shows nothing of HOME unasked, and ends all that ran in it on cancel', async
     },
   );
   await pool.held(task);
-  expect(pool.agentProcesses().length).toBeGreaterThan(2);
+  expect(pool.agentProcesses().length).toBe(2);
   await task.cancel();
   await task.result();
   expect(pool.agentProcesses()).toEqual([]);

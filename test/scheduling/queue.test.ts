@@ -97,7 +97,7 @@ describe('the queue', () => {
   });
 
   it('runs a batch on one agent in a row, with one set-up until its manifest changes and nothing else carried over', async () => {
-    const setup = 'mkdir -p deps; echo "$(pwd -P) $$" > deps/installed';
+    const setup = 'mkdir -p deps; echo "$(pwd -P) $(date +%s%N)" > deps/installed';
     const shop = { setup, checks: [], files: { '.gitignore': 'deps\n', 'package.json': '{}' } };
     const pool = await runningPool({ agents: { alpha: {}, beta: {} }, repos: { shop } });
     const steps = (id: string) => [

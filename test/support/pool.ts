@@ -29,6 +29,8 @@ export interface AgentRecord {
   attempt: number;
   agent: string;
   pid: number;
+  /** Differs for every run of an agent. */
+  tag: string;
   atMs: number;
   exit?: number;
   request: Record<string, unknown> & { feedback: string | null; plan: Record<string, unknown> };
@@ -130,7 +132,10 @@ export class TestPool {
 
   /** On the suite's server, whose port `doctor` would otherwise want for one of the pool's own. */
   doctor(...args: string[]) {
-    return runCli(['doctor', ...args], { cwd: this.dir, env: { ...this.env, TEMPORAL_ADDRESS: `127.0.0.1:${this.ports.port}` } });
+    return runCli(['doctor', ...args], {
+      cwd: this.dir,
+      env: { ...this.env, TEMPORAL_ADDRESS: `127.0.0.1:${this.ports.port}` },
+    });
   }
 
   temporalCli(...args: string[]) {
@@ -209,6 +214,7 @@ export class TestPool {
     const mark = `RECORDS=${join(this.dir, 'records')}\0`;
     return readdirSync('/proc')
       .filter((pid) => /^\d+$/.test(pid) && readProc(pid, 'environ').includes(mark))
+      .filter((pid) => readProc(pid, 'comm') !== 'bwrap\n')
       .map(Number);
   }
 

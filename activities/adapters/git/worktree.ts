@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { copyFile, mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { YardError } from '../../../core/errors.js';
 import type { Work } from '../../../core/evidence.js';
 import { readPlainFile } from '../sandbox/plain-file.js';
 import type { Secrets } from '../secrets.js';
@@ -127,7 +128,10 @@ export class Worktree {
       fields.filter((_, index) => index % 2 === 1 && (fields[index - 1] === 'D') === isDeleted);
     const [deleted, written] = [having(true), [...having(false), ...added]];
     if (deleted.length > 0) await update(deleted, '--force-remove');
-    if (written.length > 0) await update(written, '--add', '--remove', '--replace');
+    if (written.length === 0) return;
+    const { stderr } = await update(written, '--add', '--remove', '--replace');
+    const refused = /^Ignoring path (.*)/m.exec(stderr)?.[1];
+    if (refused !== undefined) throw new YardError('git_failed', `git cannot save a file of this name: ${refused}`);
   }
 
   /** Copies the objects that a tree adds into the clone. */

@@ -64,7 +64,14 @@ export async function confine(
     writeFileSync(join(own, path), text);
     return join(own, path);
   };
-  const homeFiles = { ...registries.files, '.config/pnpm/rc': `store-dir=${PNPM_STORE}\n` };
+  // Codex runs each command in a login shell, where /etc/profile puts the system's own PATH back.
+  const profile = env.PATH === undefined ? '' : `export PATH='${env.PATH.replaceAll("'", "'\\''")}'\n`;
+  const homeFiles = {
+    ...registries.files,
+    '.profile': profile,
+    '.zprofile': profile,
+    '.config/pnpm/rc': `store-dir=${PNPM_STORE}\n`,
+  };
   for (const [path, text] of Object.entries(homeFiles)) write(join('settings', path), text);
   const home = join(workspace, 'home');
   const links = {
