@@ -44,7 +44,17 @@ export function agentConfinement(
   place: Place & { exchange?: string },
 ): Confinement | undefined {
   const mounts: Mount[] = place.exchange === undefined ? [] : [{ path: place.exchange, access: 'write' }];
-  return confinement(machine, `agents.${name}`, sandboxOfAgent(settings, place.repo !== undefined), place, mounts);
+  const found = confinement(
+    machine,
+    `agents.${name}`,
+    sandboxOfAgent(settings, place.repo !== undefined),
+    place,
+    mounts,
+  );
+  const caveat = sandboxOfAgent(settings, false)
+    ? ''
+    : "A sandbox key also confines this agent's jobs without a repository. ";
+  return found && { ...found, agentSettings: '', caveat };
 }
 
 /** For `setup` and the checks. */

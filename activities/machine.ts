@@ -13,10 +13,9 @@ import type { Config } from '../core/schemas/config.js';
 import { VERSION } from '../core/version.js';
 import { formatWorkerId } from '../core/worker-id.js';
 import { Clone, type Sharing } from './adapters/git/clone.js';
-import { changedFiles } from './adapters/git/diff.js';
+import { scanChange } from './adapters/git/scan.js';
 import { type Holder, holderOf } from './adapters/process/table.js';
 import { endTree } from './adapters/process/tree.js';
-import { secretsAddedBy } from './adapters/secret-scan.js';
 import { Secrets } from './adapters/secrets.js';
 import { SharedSlots } from './adapters/shared-slots.js';
 import { Peers } from './peers.js';
@@ -95,12 +94,8 @@ export class Machine {
       hasPeer: () => peers.ask({ repo, remote }),
       request: (task) => peers.ask({ repo, remote, task }),
       passesScan: async (work) => {
-        const [{ files, complete }, known] = await Promise.all([
-          changedFiles(this.clone(repo), work),
-          this.knownSecrets(),
-        ]);
-        for (const file of files) if ((await secretsAddedBy(file, known)).some(({ isMark }) => !isMark)) return false;
-        return complete;
+        const { files, complete } = await scanChange(this.clone(repo), work, await this.knownSecrets());
+        return complete && files.every(({ secrets }) => secrets.length === 0);
       },
     };
   }

@@ -2,6 +2,7 @@
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, readdir, rename, stat, utimes } from 'node:fs/promises';
+import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { sha256 } from '../core/digest.js';
@@ -11,6 +12,7 @@ import type { NamedRepo } from '../core/plan.js';
 import type { Clone } from './adapters/git/clone.js';
 import { fieldsOf } from './adapters/git/git.js';
 import type { Worktree } from './adapters/git/worktree.js';
+import { Registries } from './adapters/sandbox/registries.js';
 import type { Machine } from './machine.js';
 import { runShell, type ShellContext } from './shell.js';
 import { removeWorkspace } from './workspace.js';
@@ -61,7 +63,9 @@ async function cacheFolder(machine: Machine, { repo, commit }: Setup): Promise<s
   if (!repo.lockfiles && !inputs.some((entry) => LOCKFILE.test(pathOf(entry)))) return undefined;
   if (!repo.lockfiles && (await hasInstallScript(clone, commit))) return undefined;
   const { env, sandbox = null } = clone.settings;
-  const key = sha256([repo.setup, repo.lockfiles, inputs, env, sandbox, process.version, process.arch]);
+  // The HOME that is kept with it has these.
+  const seeds = [new Registries(homedir(), {}).files, process.env.PATH];
+  const key = sha256([repo.setup, repo.lockfiles, inputs, env, sandbox, seeds, process.version, process.arch]);
   return join(machine.dirs.setups, repo.name, key.slice(0, 24));
 }
 

@@ -7,7 +7,7 @@ import { Worktree } from '../activities/adapters/git/worktree.js';
 import { baseEnvironment } from '../activities/adapters/process/environment.js';
 import { startReaper } from '../activities/adapters/process/reaper.js';
 import { describeExit, runProcess } from '../activities/adapters/process/run.js';
-import { registriesOf } from '../activities/adapters/sandbox/registries.js';
+import { Registries } from '../activities/adapters/sandbox/registries.js';
 import type { Secrets } from '../activities/adapters/secrets.js';
 import { agentConfinement, repoConfinement } from '../activities/confinement.js';
 import { Machine, type TemporalPlace } from '../activities/machine.js';
@@ -90,14 +90,14 @@ export class Rehearsal {
   }
 
   private *withheldCredentials(name: string, { env }: RepoSettings): Generator<Check> {
-    const { withheld } = registriesOf(homedir(), this.secrets.resolveAll(env));
-    if (withheld.length === 0) return;
-    const places = [...new Set(withheld.map(({ where }) => where))].join(' and ');
-    const added = withheld.map(({ variable }) => [variable, `env:${variable}`] as const);
+    const { withheld } = new Registries(homedir(), this.secrets.resolveAll(env));
+    if (withheld.size === 0) return;
+    const places = [...new Set(withheld.values())].join(' and ');
+    const added = [...withheld.keys()].map((variable) => [variable, `env:${variable}`] as const);
     const entries = [...new Map([...Object.entries(env), ...added])].map(
       ([key, value]) => `${key}: '${value.replaceAll("'", "''")}'`,
     );
-    const message = `the credentials in ${places} stay outside the sandbox. If packages need them, export them for the worker under these names, and put this line under repos.${name}:\nenv: { ${entries.join(', ')} }`;
+    const message = `the credentials in ${places} stay outside the sandbox. If packages need them, export them for the worker under these names, and put this line under repos.${name}, and under each agent that is to install them:\nenv: { ${entries.join(', ')} }`;
     yield { name: `registry of ${name}`, status: 'warn', message };
   }
 

@@ -13,8 +13,9 @@ export async function lookUp<Request extends Lookup>(session: Session, request: 
     args: [request],
     workflowId: `${session.pool}/lookup/${randomUUID()}`,
     taskQueue: controlQueue(session.pool),
-    workflowExecutionTimeout:
-      request.kind === 'task' || request.kind === 'policies' ? WORKER_PATIENCE_MS : 3 * WORKER_PATIENCE_MS,
+    workflowExecutionTimeout: ['task', 'policies', 'remotes'].includes(request.kind)
+      ? WORKER_PATIENCE_MS
+      : 3 * WORKER_PATIENCE_MS,
     staticSummary: `Fetch a ${request.kind}`,
   });
   try {

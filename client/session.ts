@@ -16,7 +16,7 @@ import { type Endpoint, unreachable } from './endpoint.js';
 
 /** How long a live worker may take to answer before it is taken to be down. */
 export const WORKER_PATIENCE_MS = 5000;
-import { policyWithRemotes } from './remotes.js';
+import { type LocalConfig, policyWithRemotes } from './remotes.js';
 
 /** A connection to one pool. The library's parts share it. */
 export class Session {
@@ -24,7 +24,7 @@ export class Session {
     readonly client: Client,
     readonly endpoint: Endpoint,
     readonly pool: string,
-    private readonly local: Partial<Pick<Config, 'policy' | 'repos'>>,
+    private readonly local: LocalConfig,
     readonly cipher: Cipher,
     private readonly signer: Signer | undefined,
     /** In whose name requests are made, unless one says otherwise. */
@@ -38,12 +38,7 @@ export class Session {
 
   static async open(
     endpoint: Endpoint,
-    {
-      pool,
-      policy,
-      repos,
-      encryption,
-    }: Pick<Config, 'pool'> & Partial<Pick<Config, 'policy' | 'repos' | 'encryption'>>,
+    { encryption, ...local }: LocalConfig & Partial<Pick<Config, 'encryption'>>,
     { signer, connectTimeout = endpoint.embedded ? 3000 : 10_000 }: { signer?: Signer; connectTimeout?: number } = {},
   ): Promise<Session> {
     const cipher = new Cipher(encryption);
@@ -57,7 +52,7 @@ export class Session {
       namespace: endpoint.namespace,
       dataConverter: { payloadCodecs: [cipher] },
     });
-    return new Session(client, endpoint, pool, { policy, repos }, cipher, signer);
+    return new Session(client, endpoint, local.pool, local, cipher, signer);
   }
 
   /** What this machine's configuration says, which need not be the policy in force. */
@@ -67,8 +62,8 @@ export class Session {
 
   /** The same with each repository's remote, which git and ssh have to be asked for. */
   async policyToApply(): Promise<Policy | undefined> {
-    const { policy, repos } = this.local;
-    return policy && policyWithRemotes({ policy, repos });
+    const { policy } = this.local;
+    return policy && policyWithRemotes({ ...this.local, policy });
   }
 
   /** Undefined if the user has no key. */

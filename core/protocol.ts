@@ -1,6 +1,7 @@
 /** The names and shapes by which clients, workers and workflows talk to each other through Temporal. */
 import type { Work } from './evidence.js';
-import type { InForce, VersionedPolicy } from './schemas/policy.js';
+import type { Remotes } from './remote.js';
+import type { InForce, Policy, VersionedPolicy } from './schemas/policy.js';
 import type { TrafficStatus } from './traffic/status.js';
 import type { TaskView } from './view.js';
 
@@ -84,6 +85,7 @@ export interface RepoKeeper {
   worker: string;
   /** Whether other machines can reach the work that is done on this one. */
   shares: boolean;
+  remote?: string;
 }
 
 /** One machine asks another whether it serves a repository at this remote, and with `task`, for that task's work. */
@@ -101,6 +103,7 @@ export type Lookup =
   | { kind: 'agent'; agent: string }
   | { kind: 'repo'; repo: string }
   | ({ kind: 'peer'; site: string } & PeerRequest)
+  | ({ kind: 'remotes' } & Remotes)
   | { kind: 'policies'; before?: number }
   | { kind: 'traffic'; name: string };
 
@@ -112,6 +115,8 @@ export interface LookupAnswers {
   agent: string;
   repo: RepoKeeper;
   peer: boolean;
+  /** The policy in force, once the remotes that it lacked are on record. */
+  remotes: Policy;
   traffic: TrafficStatus | null;
   /** A page of versions, the newest first. */
   policies: PolicyVersion[];

@@ -14,6 +14,8 @@ interface Address {
 const URL_FORM = /^([a-z+]+):\/\/(?:([^/]*)@)?(\[[^\]]*\]|[^/:]*)(?::(\d*))?(\/.*)?$/i;
 const SCP_FORM = /^(?:([^/@]*)@)?(\[[^\]]*\]|[^/:]+):(.*)$/;
 const DEFAULT_PORTS: Record<string, string> = { ssh: '22', http: '80', https: '443', git: '9418' };
+/** What Azure DevOps and Bitbucket Server put in the path for one protocol only. */
+const FORGE_PARTS = /^(v3|scm)\/(?=.+\/)|\/_git(?=\/)/g;
 const LOOPBACK = /^(localhost|127\.0\.0\.1|\[::1\])$/;
 
 export function readAddress(remote: string): Address {
@@ -47,12 +49,13 @@ export function isSameRemote(first: string, second: string): boolean {
   if (a.protocol === 'file' || b.protocol === 'file') {
     // On disk, `shop` and `shop.git` can be two repositories.
     const folder = ({ path }: Address): string => path.replace(/(\/\.git)?\/*$/, '');
-    return [a, b].every(({ protocol, host }) => protocol === 'file' || LOOPBACK.test(host)) && folder(a) === folder(b);
+    // One machine may reach by SSH what is a folder to another.
+    return [a, b].every(({ protocol }) => ['file', 'ssh'].includes(protocol)) && folder(a) === folder(b);
   }
   // GitHub, GitLab and Bitbucket also take SSH on port 443, under a host name of its own.
   const hostOf = ({ host }: Address): string => host.replace(/^((alt)?ssh|www)\./, '').replace(LOOPBACK, 'localhost');
   const portOf = ({ host, port }: Address): string => (/^(alt)?ssh\./.test(host) && port === '443' ? '' : port);
-  const nameOf = (address: Address): string => bare(address).replace(/^\/+/, '').toLowerCase();
+  const nameOf = (address: Address): string => bare(address).replace(/^\/+/, '').replace(FORGE_PARTS, '').toLowerCase();
   const family = ({ protocol }: Address): string => protocol.replace('https', 'http');
   return (
     hostOf(a) === hostOf(b) &&
@@ -71,8 +74,12 @@ export function withRemotes(policy: Policy, earlier: Pick<Policy, 'repos'>): Pol
   return { ...policy, repos };
 }
 
+export interface Remotes {
+  repos: Record<string, { remote?: string }>;
+}
+
 /** Gives the repositories that have no remote on record the ones in `source`. */
-export function withMissingRemotes(policy: Policy, source: Pick<Policy, 'repos'>): Policy {
+export function withMissingRemotes(policy: Policy, source: Remotes): Policy {
   const repos = mapValues(policy.repos, (repo, name) => {
     const remote = repo.remote ?? entryOf(source.repos, name)?.remote;
     return remote === undefined ? repo : { ...repo, remote };

@@ -1,5 +1,9 @@
 import { sha256 } from '../core/digest.js';
+import { isoTime } from '../core/duration.js';
+import { entryOf } from '../core/json.js';
+import { diffPolicies } from '../core/policy-diff.js';
 import type { PolicyVersion } from '../core/protocol.js';
+import { type Remotes, withMissingRemotes } from '../core/remote.js';
 import { type InForce, type Policy, policySchema } from '../core/schemas/policy.js';
 import { inTransaction, type Ledger, storable } from './database.js';
 import { appendEntries } from './entries.js';
@@ -80,4 +84,28 @@ export async function fingerprintsOfPolicies({
     .where('pool', '=', pool)
     .execute();
   return new Map(rows.map(({ version, policy, share }) => [version, { hash: sha256(sealer.unseal(policy)), share }]));
+}
+
+/** A repository with no remote on record gets the one in `source`. A version now would end a trial, so that waits. */
+export function recordRemotes(outer: Ledger, source: Remotes, author: string): Promise<Policy> {
+  return inTransaction(outer, async (ledger) => {
+    const { version, policy: before, trial } = await currentPolicy(ledger);
+    const policy = policySchema.parse(withMissingRemotes(before, source));
+    if (trial || diffPolicies(before, policy).length === 0) return before;
+    const stamp = {
+      at: isoTime(Date.now()),
+      author,
+      reason: "Records each repository's remote.",
+      share: 100,
+      change: '',
+    };
+    await addPolicy(ledger, { ...stamp, version: version + 1, policy });
+    return policy;
+  });
+}
+
+/** The remote that a repository was first given, which is where all work from before then was meant to land. */
+export async function firstRemoteOf(ledger: Ledger, repo: string): Promise<string | undefined> {
+  const versions = await readPolicies(ledger, { limit: 2 ** 31 - 1 });
+  return versions.map(({ policy }) => entryOf(policy.repos, repo)?.remote).findLast((remote) => remote !== undefined);
 }

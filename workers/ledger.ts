@@ -7,13 +7,11 @@ import { WHOLE } from '../core/audit-verify.js';
 import { isoTime } from '../core/duration.js';
 import { NotFoundError, YardError } from '../core/errors.js';
 import { describeChange, diffPolicies } from '../core/policy-diff.js';
-import { withMissingRemotes } from '../core/remote.js';
 import type { Config } from '../core/schemas/config.js';
-import type { Policy } from '../core/schemas/policy.js';
 import type { Signer } from '../core/signing.js';
-import { inTransaction, type Ledger, openLedger } from '../ledger/database.js';
+import { type Ledger, openLedger } from '../ledger/database.js';
 import { readHeads } from '../ledger/entries.js';
-import { addPolicy, currentPolicy } from '../ledger/policies.js';
+import { addPolicy, currentPolicy, recordRemotes } from '../ledger/policies.js';
 
 export const ledgerFile = ({ dataDir }: Pick<Config, 'dataDir'>): string => join(dataDir, 'ledger.db');
 export const ledgerKeyFile = ({ dataDir }: Pick<Config, 'dataDir'>): string => join(dataDir, 'ledger.key');
@@ -70,7 +68,7 @@ export async function prepareLedger(config: Config, say: (message: string) => vo
     change: '',
   };
   if (!head) await addPolicy(ledger, seed);
-  await recordRemotes(ledger, config.policy);
+  await recordRemotes(ledger, config.policy, currentUser());
   const { version, policy } = await currentPolicy(ledger);
   const drift = diffPolicies(policy, config.policy).map((change) => `  ${describeChange(change)}`);
   if (drift.length > 0) {
@@ -83,16 +81,4 @@ export async function prepareLedger(config: Config, say: (message: string) => vo
     );
   }
   return ledger;
-}
-
-/** A repository with no remote on record gets this machine's. A version now would end a trial, whose own end does it. */
-function recordRemotes(outer: Ledger, own: Policy): Promise<void> {
-  return inTransaction(outer, async (ledger) => {
-    const { version, policy: before, trial } = await currentPolicy(ledger);
-    const policy = withMissingRemotes(before, own);
-    if (trial || diffPolicies(before, policy).length === 0) return;
-    const reason = "Records each repository's remote.";
-    const stamp = { at: isoTime(Date.now()), author: currentUser(), reason, share: 100, change: '' };
-    await addPolicy(ledger, { ...stamp, version: version + 1, policy });
-  });
 }

@@ -4,13 +4,11 @@ import type { Machine } from '../activities/machine.js';
 import { lookUp } from '../client/lookup.js';
 import type { Session } from '../client/session.js';
 import { RefusedError, UnreachableError } from '../core/errors.js';
-import { entryOf } from '../core/json.js';
 import { agentQueue, controlQueue, repoQueue } from '../core/names.js';
 import { wrongRemote } from '../core/remote.js';
-import type { Config } from '../core/schemas/config.js';
-import type { Policy } from '../core/schemas/policy.js';
 import { VERSION } from '../core/version.js';
 import { areCompatible, parseWorkerId, type WorkerId } from '../core/worker-id.js';
+import { claimRemotes, wrongBranches, wrongRemotes } from './remotes.js';
 
 export interface Served {
   control: boolean;
@@ -38,11 +36,14 @@ export async function refuseToClash(
     throw new RefusedError('version_mismatch', message);
   }
 
-  for (const fault of wrongRemotes((await session.policy())?.policy, machine.config, served.repos)) {
-    // The control worker has to run for the repository to be moved. Its work on that one is refused step by step.
-    if (!served.control) throw new RefusedError('wrong_remote', fault);
-    say(`warning: ${fault} Until then, this machine does no work on it.`);
-  }
+  // The control worker has to run for a repository to be moved. Its work on that one is refused step by step.
+  const inForce = served.control
+    ? (await session.policy())?.policy
+    : await claimRemotes(session, machine.config, served.repos);
+  const misplaced = wrongRemotes(inForce, machine.config, served.repos);
+  const [fault] = [...misplaced, ...wrongBranches(inForce, machine.config, served.repos)];
+  if (fault && !served.control) throw new RefusedError('wrong_remote', fault);
+  for (const one of misplaced) say(`warning: ${one} Until then, each step on it fails on this machine.`);
 
   const elsewhere = (identity: string | undefined): WorkerId | undefined => {
     const worker = parseWorkerId(identity ?? '');
@@ -62,6 +63,16 @@ export async function refuseToClash(
     const keeper = await askRival(repoQueue(pool, repo), () => lookUp(session, { kind: 'repo', repo }));
     const other = elsewhere(keeper?.worker);
     const { shares } = machine.clone(repo);
+    // While a change is on trial, no remote can be put on record.
+    const clash =
+      other &&
+      wrongRemote(
+        repo,
+        inForce?.repos[repo]?.remote ?? keeper?.remote,
+        machine.config.policy.repos[repo]?.remote,
+        file,
+      );
+    if (clash && !served.control) throw new RefusedError('wrong_remote', clash);
     if (!other || (shares && keeper?.shares)) return;
     const where = shares ? `on ${describe(other)}` : `in ${file}`;
     const fix = 'Use a URL that every machine can reach, or set shareWork: true on each if they all see that path.';
@@ -69,16 +80,6 @@ export async function refuseToClash(
     throw new RefusedError('repo_not_shared', message);
   };
   await Promise.all([...served.agents.map(checkAgent), ...served.repos.map(checkRepo)]);
-}
-
-export function wrongRemotes(
-  inForce: Policy | undefined,
-  { policy, file }: Config,
-  repos: readonly string[],
-): string[] {
-  const remoteIn = (one: Policy | undefined, repo: string): string | undefined =>
-    entryOf(one?.repos ?? {}, repo)?.remote;
-  return repos.flatMap((repo) => wrongRemote(repo, remoteIn(inForce, repo), remoteIn(policy, repo), file) ?? []);
 }
 
 /** What no check at the start can prevent: workers that began at one moment, or an upgrade of only some. */

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import type { DataConverter } from '@temporalio/common';
 import { NativeConnection, Worker } from '@temporalio/worker';
+import { createBare } from '../activities/adapters/git/git.js';
 import { startReaper } from '../activities/adapters/process/reaper.js';
 import { sandboxFault } from '../activities/adapters/sandbox/probe.js';
 import { SILENT_AFTER_MS } from '../activities/adapters/workflows.js';
@@ -12,7 +13,7 @@ import { Machine } from '../activities/machine.js';
 import { createPostbox } from '../activities/roles/postbox.js';
 import type { Cipher } from '../client/cipher.js';
 import { type Endpoint, unreachable } from '../client/endpoint.js';
-import { policyWithRemotes } from '../client/remotes.js';
+import { cloneFolder, policyWithRemotes } from '../client/remotes.js';
 import { Session } from '../client/session.js';
 import { MINUTE } from '../core/duration.js';
 import { InputError, messageOf } from '../core/errors.js';
@@ -29,6 +30,7 @@ import { ensureOrchestrator, keepOrchestrator } from './orchestrator.js';
 import { registerSearchAttributes } from './namespace.js';
 import { refuseToClash, worriesAbout } from './neighbours.js';
 import { proxyWorkers } from './proxies.js';
+import { keepClaiming } from './remotes.js';
 import { installRuntime } from './runtime.js';
 import type { Service } from './server.js';
 import { type Log, startTelemetry } from './telemetry.js';
@@ -53,6 +55,9 @@ const STOP_PATIENCE_MS = 20_000;
 
 /** Returns once the workers are polling and, for a control worker, the orchestrator answers. */
 export async function startWorkers(given: Config, endpoint: Endpoint, roles: Roles, say: Log): Promise<Workers> {
+  const repos = reposServed(given, roles.agents);
+  // git is asked for each remote as the repository's clone, which has to be there for that.
+  for (const repo of repos) await createBare(cloneFolder(given, repo));
   const config = { ...given, policy: await policyWithRemotes(given) };
   const unknown = roles.agents.find((name) => !entryOf(config.agents, name));
   if (unknown !== undefined) {
@@ -69,7 +74,7 @@ export async function startWorkers(given: Config, endpoint: Endpoint, roles: Rol
   const forProxies = proxyWorkers(config, roles.proxies, machine.tagFor('staging'));
   // It fails if the pool is encrypted with a key that this worker lacks.
   await session.policy();
-  await refuseToClash(machine, session, { ...roles, repos: reposServed(config, roles.agents) }, say);
+  await refuseToClash(machine, session, { ...roles, repos }, say);
   const { address, namespace, security } = endpoint;
   const connection = await NativeConnection.connect({ address, ...security }).catch((error: unknown) =>
     Promise.reject(unreachable(endpoint, error)),
@@ -112,6 +117,8 @@ export async function startWorkers(given: Config, endpoint: Endpoint, roles: Rol
     await untilAnswering(session, ledger && (await currentPolicy(ledger)).version);
     void keepWatch(session, stopped.signal, say);
   }
+
+  void keepClaiming(session, config, repos, stopped.signal);
 
   const shutDown = async (workers: Worker[]): Promise<void> => {
     for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();

@@ -21,6 +21,8 @@ export async function lookup(request: Lookup): Promise<LookupAnswers[Lookup['kin
       return proxyLocalActivities<ControlActivities>(PROMPTLY).recallTask(request.task);
     case 'policies':
       return proxyLocalActivities<ControlActivities>(PROMPTLY).recallPolicies(request.before);
+    case 'remotes':
+      return proxyLocalActivities<ControlActivities>(PROMPTLY).recordRemotes(request);
     case 'traffic':
       return trafficStatus(pool, request.name);
     case 'log':

@@ -1,7 +1,5 @@
 import { lintSource } from '@secretlint/core';
 import { rules as recommended } from '@secretlint/secretlint-rule-preset-recommend';
-import type { ChangedFile } from '../../core/review.js';
-import type { Secrets } from './secrets.js';
 
 export interface SecretHit {
   /** What kind of secret. Never the scanner's message, which quotes it. */
@@ -19,21 +17,25 @@ const MIN_KNOWN_LENGTH = 12;
 const OWN = "the fleet's own";
 
 /** Finds well-known kinds of credential, and the values of this machine's own secrets. */
-export async function findSecrets(content: string, known?: Secrets): Promise<SecretHit[]> {
+export async function findSecrets(content: string, known: readonly string[] = []): Promise<SecretHit[]> {
   const { messages } = await lintSource({
     source: { content, filePath: 'change.txt', contentType: 'text' },
     options: { config: { rules: RULES }, noPhysicFilePath: true },
   });
-  const own = (known?.values ?? []).filter((value) => value.length >= MIN_KNOWN_LENGTH && content.includes(value));
+  const own = known.filter((value) => value.length >= MIN_KNOWN_LENGTH && content.includes(value));
   const found = messages.map(({ ruleId, range, data = {} }) => {
     // A rule's range can miss the end of the value, which it then gives among the parts of its message.
     const quoted = Object.entries(data).flatMap(([name, part]) =>
       name !== 'typeName' && typeof part === 'string' ? [part] : [],
     );
     const value = quoted.find((part) => part.length >= 8 && content.includes(part)) ?? content.slice(...range);
-    return { kind: ruleId.replace('@secretlint/secretlint-rule-', ''), value };
+    // Of a URL, the login alone: a rule takes all up to the next space for part of it.
+    const login = /^[\w+:]+:\/\/([^\s/@]*:[^\s@]+)@/.exec(value)?.[1];
+    return { kind: ruleId.replace('@secretlint/secretlint-rule-', ''), value: login ?? value };
   });
-  return [...found, ...own.map((value) => ({ kind: OWN, value }))].filter(({ value }) => value !== '');
+  return [...found, ...own.map((value) => ({ kind: OWN, value }))].filter(
+    ({ value }) => value !== '' && findMarks(value).length === 0,
+  );
 }
 
 export async function redactSecrets(text: string): Promise<string> {
@@ -44,20 +46,6 @@ export async function redactSecrets(text: string): Promise<string> {
 export const markOf = (kind: string): string => `REDACTED_SECRET__${kind.replace(/\W+/g, '_')}__`;
 const MARK = /REDACTED_SECRET__([a-z0-9]\w*?)__/g;
 
-export interface Addition extends SecretHit {
-  /** The secret itself was taken out when the work was saved. */
-  isMark: boolean;
-}
-
-export async function secretsAddedBy({ addedLines, removedLines }: ChangedFile, known: Secrets): Promise<Addition[]> {
-  if (addedLines.length === 0) return [];
-  const [added, removed] = [addedLines.join('\n'), removedLines.join('\n')];
-  const marks = [...added.matchAll(MARK)].map(([value, kind = '']) => ({
-    kind: value === markOf(OWN) ? OWN : kind,
-    value,
-    isMark: true,
-  }));
-  const secrets = (await findSecrets(added, known)).map((hit) => ({ ...hit, isMark: false }));
-  // One that was on the line before the edit is not this change's doing.
-  return [...secrets, ...marks].filter(({ value }) => !removed.includes(value));
+export function findMarks(content: string): SecretHit[] {
+  return [...content.matchAll(MARK)].map(([value, kind = '']) => ({ kind: value === markOf(OWN) ? OWN : kind, value }));
 }

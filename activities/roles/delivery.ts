@@ -33,7 +33,11 @@ export function createDelivery(machine: Machine): Delivery {
         }
       }),
 
-    whoKeeps: async (repo) => ({ worker: machine.id, shares: machine.clone(repo).shares }),
+    whoKeeps: async (repo) => ({
+      worker: machine.id,
+      shares: machine.clone(repo).shares,
+      remote: machine.config.policy.repos[repo]?.remote,
+    }),
 
     awaitCleanTarget: ({ task, repo, work }) =>
       journalled(machine, async (signal) => {

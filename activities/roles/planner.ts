@@ -18,7 +18,7 @@ import { isSignature, type Signature } from '../../core/signature.js';
 import { asTerminated, bareView, initialSummary, type TaskView } from '../../core/view.js';
 import type { Opening } from '../../core/window.js';
 import type { Ledger } from '../../ledger/database.js';
-import { currentPolicy } from '../../ledger/policies.js';
+import { currentPolicy, firstRemoteOf } from '../../ledger/policies.js';
 import { claimTask, readTask } from '../../ledger/tasks.js';
 import { linkPredecessors } from './sequencer.js';
 
@@ -41,7 +41,12 @@ export interface Planner {
   /** Validates a task, claims its id, and fixes the rules under which it runs. */
   admit(application: Application): Promise<Admission>;
   /** Null while the policy is still the version that the task knows. */
-  replan(known: { task: AdmittedTask; submittedAtMs: number; version: number }): Promise<Plan | null>;
+  replan(known: {
+    task: AdmittedTask;
+    submittedAtMs: number;
+    version: number;
+    lacksRemote?: boolean;
+  }): Promise<(Plan & { firstRemote?: string }) | null>;
   findOpening(request: { windows: string[]; fromMs: number }): Promise<Opening | null>;
 }
 
@@ -139,10 +144,11 @@ export function createPlanner(ledger: Ledger): Planner {
       };
     },
 
-    async replan({ task, submittedAtMs, version }) {
+    async replan({ task, submittedAtMs, version, lacksRemote }) {
       const policy = await currentPolicy(ledger);
       const plan = policy.version === version && !policy.trial ? null : planUnder(policy, task, submittedAtMs);
-      return plan?.policyVersion === version ? null : plan;
+      if (!plan || plan.policyVersion === version) return null;
+      return lacksRemote && plan.repo ? { ...plan, firstRemote: await firstRemoteOf(ledger, plan.repo.name) } : plan;
     },
 
     findOpening: async ({ windows, fromMs }) => commonOpening(windows, fromMs),

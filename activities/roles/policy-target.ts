@@ -19,7 +19,7 @@ import { canBeMet, conflictsOf, needsUnder, type OpenWork, reviewPolicy } from '
 import { judgeTrial, ratesOf, type Sign } from '../../core/policy-trial.js';
 import { rehearseRouting } from '../../core/pool/rehearsal.js';
 import { MEMO_KEY, type PolicyVersion, SIGNAL } from '../../core/protocol.js';
-import { withMissingRemotes, withRemotes } from '../../core/remote.js';
+import { type Remotes, withMissingRemotes, withRemotes } from '../../core/remote.js';
 import { describeFault, parseWith } from '../../core/schemas/common.js';
 import type { Config } from '../../core/schemas/config.js';
 import { access, type ChangeRules } from '../../core/schemas/governance.js';
@@ -31,7 +31,7 @@ import { taskMemoOf } from '../../core/view.js';
 import { inTransaction, type Ledger } from '../../ledger/database.js';
 import { latestEntries } from '../../ledger/entries.js';
 import { readHistory } from '../../ledger/history.js';
-import { addPolicy, currentPolicy, readPolicies } from '../../ledger/policies.js';
+import { addPolicy, currentPolicy, readPolicies, recordRemotes } from '../../ledger/policies.js';
 import { describeWorkflow } from '../adapters/workflows.js';
 import { heartbeating } from '../heartbeat.js';
 
@@ -47,6 +47,7 @@ export interface PolicyPlan {
 type Pair = Pick<PolicyPlan, 'stable' | 'next'>;
 
 export interface PolicyTarget {
+  recordRemotes(remotes: Remotes): Promise<Policy>;
   planPolicy(proposal: PolicyProposal): Promise<PolicyPlan | Problem>;
   consultOnPolicy(plan: Pair): Promise<Finding[]>;
   rehearsePolicy(plan: Pair): Promise<CheckResult[]>;
@@ -84,6 +85,12 @@ export function createPolicyTarget(
 ): PolicyTarget {
   const { pool } = ledger;
   return {
+    async recordRemotes(remotes) {
+      const policy = await recordRemotes(ledger, remotes, 'a worker');
+      await getClient().workflow.getHandle(orchestratorId(pool)).signal(SIGNAL.nudge);
+      return policy;
+    },
+
     async planPolicy({ policy, replaces }) {
       const { trial, ...stable } = await currentPolicy(ledger);
       if (stable.version !== replaces) {

@@ -6,8 +6,8 @@ import { type ChangedFile, reviewChange, statOf } from '../../core/review.js';
 import { listSome } from '../../core/text.js';
 import type { Clone } from '../adapters/git/clone.js';
 import { changedFiles, patchOf } from '../adapters/git/diff.js';
-import { redactSecrets, secretsAddedBy } from '../adapters/secret-scan.js';
-import type { Secrets } from '../adapters/secrets.js';
+import { scanChange, type SecretFile } from '../adapters/git/scan.js';
+import { redactSecrets } from '../adapters/secret-scan.js';
 import { journalled } from '../journal.js';
 import type { Machine } from '../machine.js';
 import type { Subject } from './tester.js';
@@ -47,13 +47,14 @@ export function createCodeReviewer(machine: Machine): CodeReviewer {
         const clone = machine.clone(repo);
         await clone.obtain(task, work);
         const { files, complete } = await changedFiles(clone, work);
-        const findings = [...(await secretsIn(files, await machine.knownSecrets())), ...reviewChange(files, repo)];
+        const scan = await scanChange(clone, work, await machine.knownSecrets());
+        const findings = [...secretsIn(scan.files), ...reviewChange(files, repo)];
         if (conflict) findings.push(await resolutionOf(clone, task, conflict, work));
-        if (!complete) {
+        if (!complete || !scan.complete) {
           findings.push({
             rule: 'not_scanned',
             effect: 'person',
-            message: 'Is too large to be scanned whole for secrets.',
+            message: 'Is too large for the review to read whole.',
           });
         }
         if (sentBack !== null && (await clone.sameTree(sentBack, work.commit).catch(() => false))) {
@@ -103,12 +104,11 @@ function listingOf(files: readonly ChangedFile[]): Pick<Review, 'files' | 'stat'
   return { files: listed, stat: statOf(files) };
 }
 
-async function secretsIn(files: readonly ChangedFile[], known: Secrets): Promise<Finding[]> {
-  const places: string[] = [];
-  for (const file of files) {
-    const kinds = new Set((await secretsAddedBy(file, known)).map(({ kind }) => kind));
-    if (kinds.size > 0) places.push(`${file.path} (${[...kinds].join(', ')})`);
-  }
+function secretsIn(files: readonly SecretFile[]): Finding[] {
+  const places = files.map(({ path, secrets, marks }) => {
+    const kinds = new Set([...secrets, ...marks].map(({ kind }) => kind));
+    return `${Buffer.from(path, 'latin1').toString()} (${[...kinds].join(', ')})`;
+  });
   const message = `The change adds what looks like a secret: ${listSome(places)}. Take it out, or the REDACTED_SECRET mark that stands for it.`;
   return places.length > 0 ? [{ rule: 'secret', effect: 'rework', message }] : [];
 }

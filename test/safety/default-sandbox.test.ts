@@ -96,8 +96,7 @@ it('allows each "can" and no "cannot", to an agent, to setup and to a check that
   const can = {
     'write its worktree': 'echo x > made.txt && rm made.txt',
     'write a HOME of its own': 'test ! -e ~/mark && touch ~/own && test ! -e ~/notes.txt',
-    'use git':
-      'git log -1 && git -c user.name=a -c user.email=a@b commit --allow-empty -m own && git branch --force own',
+    'use git': 'git log -1 && git commit --allow-empty -m own && git branch --force own',
     'run a tool of nvm': 'tool',
     'run a tool of cargo': 'rustup',
     'run a tool of pyenv': 'snake',
@@ -181,13 +180,14 @@ it('runs nothing outside that an agent has left in its checkout', async () => {
 
 it('lets a program use and refresh its own login and reach its model, and takes nothing else back', async () => {
   const pool = await idlePool();
-  const model = await service('model');
+  const [model, other] = [await service('model'), await service('other')];
   const settings = `[model_providers.own]\nbase_url = "${model.url}/v1"\n`;
   const login = { auth_mode: 'chatgpt', tokens: { access_token: 'old-access-token-0123', account_id: 'mine' } };
   const refreshed = { auth_mode: 'other', tokens: { access_token: 'new-access-token-0123', account_id: 'x' }, more: 1 };
   const tries = {
     login: 'grep old-access "$CODEX_HOME/auth.json" && grep old-access ~/.codex/auth.json',
     model: `curl -sf ${model.url}/v1`,
+    'an address in its prose': `curl -sf ${other.url}`,
     conversations: 'ls "$CODEX_HOME/sessions/"*',
     'another login': `cat ~/.claude/.credentials.json || cat ${pool.dir}/home/.claude/.credentials.json`,
     'a prompt of the user': 'echo planted >> "$CODEX_HOME/prompts/own.md"',
@@ -205,6 +205,7 @@ it('lets a program use and refresh its own login and reach its model, and takes 
     'home/.codex/config.toml': settings,
     'home/.codex/auth.json': JSON.stringify(login),
     'home/.codex/prompts/own.md': 'own',
+    'home/.codex/AGENTS.md': `Our own server has base_url = ${other.url}`,
     'home/.codex/sessions/old.jsonl': '',
     'home/.claude/.credentials.json': '{}',
   });
@@ -294,6 +295,20 @@ it("gives a registry's credentials only when env names them, and doctor prints t
   await pool.start();
   const task = await pool.yard.submit({ repo: 'shop', prompt: '! grep -Rs registry-token ~/ && touch a.txt' });
   expect(await task.wait()).toMatchObject({ status: 'awaiting-approval', attempts: [{ outcome: 'succeeded' }] });
+});
+
+it('keeps what setup adds to its HOME, and lets a command agent reach its model', async () => {
+  const model = await service('model');
+  const agents = { shell: { ...shellAgent, env: { OPENAI_BASE_URL: model.url } } };
+  const pool = await idlePool({ agents, repos: { shop: { setup: 'echo added=1 >> ~/.npmrc' } } });
+  put(pool, { ...SHELL_AGENT, 'home/.npmrc': 'registry=https://npm.test/' });
+  await pool.start();
+  const task = await pool.yard.submit({
+    repo: 'shop',
+    prompt: '{ cat ~/.npmrc; curl -sf "$OPENAI_BASE_URL"; } > seen.txt',
+  });
+  await task.waitForGate();
+  expect(await task.diff()).toContain('+registry=https://npm.test/\n+added=1\n+model');
 });
 
 it('leaves a command agent on a job with no repository as it is', async () => {

@@ -113,6 +113,22 @@ describe("a repository's remote", () => {
     expect(objectsOf(other)).toEqual(before);
   });
 
+  it("is the first worker's if the control worker cannot read the url, and another branch is refused too", async () => {
+    const pool = await idlePool();
+    const spec = (more = {}) => ({ agents, repos: { shop: { url: 'env:SHOP', ...more } } });
+    pool.configure(spec());
+    pool.configure({ ...spec(), dataDir: './far-data' }, 'far.yaml');
+    await pool.start('worker', '--control');
+    pool.env.SHOP = `file://${pool.dir}/shop`;
+    await (await pool.start('worker', '--agent', 'here')).stop();
+    pool.env.SHOP = `file://${fork(pool)}`;
+    expect((await pool.cli(...FAR)).stderr).toContain(`shop is ${pool.dir}/shop, but`);
+
+    pool.env.SHOP = `file://${pool.dir}/shop`;
+    pool.configure({ ...spec({ branch: 'release' }), dataDir: './far-data' }, 'far.yaml');
+    expect((await pool.cli(...FAR)).stderr).toMatch(/is branch main at .* names branch release at/);
+  });
+
   it("may be spelt another way: by git's insteadOf, or by an SSH alias", async () => {
     const { pool, far, remote } = await firstMachine();
     writeFileSync(join(pool.dir, 'ssh_config'), 'Host yard\n  HostName 127.0.0.1\n');

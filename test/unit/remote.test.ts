@@ -15,13 +15,16 @@ it.each([
   ['https://forge.example/acme/shop', 'ssh://forge.example:2222/acme/shop', true],
   ['/srv/shop', '/srv/shop/.git', true],
   ['/srv/shop', 'ssh://127.0.0.1:2222/srv/shop', true],
+  ['/srv/shop.git', 'build-1:/srv/shop.git', true],
+  ['git@ssh.dev.azure.com:v3/acme/web/shop', 'https://dev.azure.com/acme/web/_git/shop', true],
+  ['ssh://git@forge.example:7999/web/shop.git', 'https://forge.example/scm/web/shop.git', true],
   [SHOP, 'https://github.com/fork/shop', false],
   [SHOP, 'https://github.com/acme/shop-fork', false],
   [SHOP, 'https://gitlab.com/acme/shop', false],
   ['ssh://forge.example:2222/acme/shop', 'ssh://forge.example:2223/acme/shop', false],
   ['ada@build.example:shop', 'bob@build.example:shop', false],
   ['/srv/shop', '/srv/shop.git', false],
-  ['/srv/shop', 'ssh://build.example/srv/shop', false],
+  ['/srv/shop', 'https://build.example/srv/shop', false],
 ])('%s and %s are one repository: %s', (first, second, same) => {
   expect([isSameRemote(first, second), isSameRemote(second, first)]).toEqual([same, same]);
 });
@@ -29,6 +32,8 @@ it.each([
 it.each([
   ['https://ada:p%40ss@github.com/acme/shop.git', 'https://github.com/acme/shop.git'],
   ['https://token@github.com/acme/shop', SHOP],
+  ['helper::https://ada:token@github.com/acme/shop', SHOP],
+  ['Work:shop', 'ssh://ada@forge.example:2222/~/shop'],
   ['gh:acme/shop', SHOP],
   ['https://mirror.example/acme/shop', 'git@github.com:acme/shop'],
   ['git@Work:acme/shop.git', 'ssh://git@forge.example:2222/~/acme/shop.git'],
@@ -46,7 +51,10 @@ it.each([
   ];
   writeFileSync(join(dir, 'git'), `${rules.join('\n')}\n`);
   // It stands in for `ssh -G`. test/safety/remote.test.ts runs the real one.
-  writeFileSync(join(dir, 'ssh'), '[ "$1 $2" = "-G Work" ] && printf "hostname forge.example\\nport 2222\\n"');
+  writeFileSync(
+    join(dir, 'ssh'),
+    '[ "$1 $2" = "-G Work" ] && printf "user ada\\nhostname forge.example\\nport 2222\\n"',
+  );
   vi.stubEnv('GIT_CONFIG_GLOBAL', join(dir, 'git')).stubEnv('GIT_SSH_COMMAND', `sh ${dir}/ssh`);
   expect(await remoteOf(url)).toBe(remote);
 });

@@ -6,6 +6,7 @@ import { freePorts } from '../../activities/adapters/ports.js';
 import { CLI } from '../support/cli.js';
 import { type PoolSpec, TestPool } from '../support/pool.js';
 import { buildRelease, RELEASES } from '../support/releases.js';
+import { gitIn } from '../support/repo.js';
 
 const edit = (name: string) => ({ write: { [`${name}.txt`]: name } });
 
@@ -38,7 +39,7 @@ describe.each(RELEASES)('an upgrade from %s', (release) => {
   it.each(['stop', 'kill'] as const)(
     'finishes a task from each open state, and a change at its gate, after a %s',
     async (how) => {
-      const { pool, json, submit, upgrade } = await oldPool({ repos: { shop: {} } });
+      const { pool, json, submit, upgrade } = await oldPool({ repos: { shop: { shareWork: true } } });
       const repo = 'shop';
       const gated = await submit('gated', { repo }, edit('gated'));
       const escalated = await submit('escalated', { repo }, { ...edit('first'), exit: 65 }, edit('escalated'));
@@ -56,7 +57,7 @@ describe.each(RELEASES)('an upgrade from %s', (release) => {
       const running = await submit('running', { repo }, { ...edit('before'), hold: 'upgraded' }, edit('running'));
       await pool.held(running);
       appendFileSync(join(pool.dir, 'yardmaster.yaml'), 'gates: { remind: 1h }\n');
-      const change = pool.yard.task((await json('policy', 'apply')).change);
+      const change = pool.yard.task((await json('policy', 'apply')).id);
       const { digest } = await change.waitForGate();
       const tasks = [scheduled, queued, running, gated, escalated, stacked, blocked];
       const states = await Promise.all(tasks.map(async (task) => (await task.show()).status));
@@ -82,6 +83,7 @@ describe.each(RELEASES)('an upgrade from %s', (release) => {
         'README.md',
         ...names.map((name) => `${name}.txt`),
       ]);
+      expect(pool.repo(repo).refs).toEqual(['refs/heads/main']);
       expect(pool.records('start', 'gated')).toHaveLength(1);
       expect((await pool.yard.policy()).policy).toMatchObject({
         gates: { remind: '1h' },
@@ -97,7 +99,7 @@ describe.each(RELEASES)('an upgrade from %s', (release) => {
       changes: { trial: { share: 99, minTasks: 1 } },
     });
     appendFileSync(join(pool.dir, 'yardmaster.yaml'), 'gates: { remind: 1h }\n');
-    const change = pool.yard.task((await json('policy', 'apply', '--yes')).change);
+    const change = pool.yard.task((await json('policy', 'apply', '--yes')).id);
     await expect.poll(async () => (await pool.yard.policy()).trial?.share).toBe(99);
 
     await upgrade('stop');
@@ -106,6 +108,28 @@ describe.each(RELEASES)('an upgrade from %s', (release) => {
     expect(await pool.yard.policy()).toMatchObject({
       trial: undefined,
       policy: { gates: { remind: '1h' }, repos: { shop: { remote: join(pool.dir, 'shop') } } },
+    });
+  });
+
+  it('confines an agent that had no sandbox, and does not carry its approval to another remote', async () => {
+    const agents = { alpha: { kind: 'command', run: ['sh', '-c', 'echo "$HOME" > home.txt'], capabilities: ['any'] } };
+    const { pool, submit, upgrade } = await oldPool({ agents, repos: { shop: {} } });
+    const task = await submit('moved', { repo: 'shop' });
+    const { digest } = await task.waitForGate();
+    expect(await task.diff()).toContain(`+${pool.dir}/home`);
+    await upgrade('stop');
+    const later = await submit('later', { repo: 'shop' });
+    await later.waitForGate();
+    expect(await later.diff()).toContain('+/run/yardmaster/home');
+
+    gitIn(pool.dir, 'clone', '--bare', 'shop', 'fork.git');
+    pool.configure({ agents, repos: { shop: { url: './fork.git' } } });
+    await upgrade('stop');
+    expect((await pool.cli('policy', 'apply', '--yes')).code).toBe(0);
+    await task.approve({ digest });
+    expect(await task.wait()).toMatchObject({
+      gate: { number: 2 },
+      evidence: { destination: `merged into main at ${pool.dir}/fork.git` },
     });
   });
 

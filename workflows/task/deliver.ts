@@ -9,8 +9,9 @@ import type { Next, TaskRun } from './run.js';
 
 const AGAIN = { step: 'deliver' } as const;
 
-/** An approval covers these, and the remote. New checks only have to pass. */
+/** An approval covers these. New checks only have to pass. */
 const termsOf = ({ repo, approval }: CodePlan): unknown => [
+  repo.remote,
   repo.deliver,
   repo.branch,
   repo.protected,
@@ -32,8 +33,7 @@ export async function deliver(run: TaskRun): Promise<Next> {
 
   const changed = (part: (rules: CodePlan) => unknown): boolean =>
     !run.verifiedUnder || JSON.stringify(part(run.verifiedUnder)) !== JSON.stringify(part(plan));
-  const { remote = plan.repo.remote } = run.verifiedUnder?.repo ?? {};
-  if (changed(termsOf) || remote !== plan.repo.remote) {
+  if (changed(termsOf)) {
     trail.note({ role: 'planner', event: 'terms-changed', message: 'The policy has changed the terms of its review.' });
     return { step: 'verify' };
   }
@@ -59,6 +59,7 @@ export async function deliver(run: TaskRun): Promise<Next> {
   switch (delivery.kind) {
     case 'delivered': {
       const result = { commit: view.work.commit, branch: delivery.branch, head: delivery.head };
+      const { remote } = plan.repo;
       view.result = result;
       const message = `Delivered ${result.commit.slice(0, 10)} to ${result.branch}${remote === undefined ? '' : ` at ${remote}`}, and read it back.`;
       trail.note({

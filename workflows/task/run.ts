@@ -87,8 +87,13 @@ export class TaskRun {
   async replan(): Promise<void> {
     const { view, trail } = this.record;
     const known = { task: this.task, submittedAtMs: Date.parse(view.submittedAt), version: this.plan.policyVersion };
-    const plan = await control('Planner: check the policy').replan(known);
-    if (!plan) return;
+    const verified = this.verifiedUnder;
+    const lacksRemote = verified !== null && verified.repo.remote === undefined;
+    const answer = await control('Planner: check the policy').replan({ ...known, lacksRemote });
+    if (!answer) return;
+    const { firstRemote, ...plan } = answer;
+    // Putting the remote on record takes no approval back. Moving it afterwards does.
+    if (lacksRemote) this.verifiedUnder = { ...verified, repo: { ...verified.repo, remote: firstRemote } };
     this.adopt(plan);
     trail.note({ role: 'planner', event: 'replanned', message: `Planned again under policy ${plan.policyVersion}.` });
   }

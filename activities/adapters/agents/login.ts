@@ -36,6 +36,7 @@ export interface LentLogin {
 
 const TOKEN = /token$|^(access|refresh|last_refresh)$|^expires/i;
 const SECRET = /token$|^(access|refresh)$|key$/i;
+export const SETTINGS_FILE = /\.(jsonc?|toml)$/;
 const SYNC_INTERVAL_MS = 500;
 const MAX_BYTES = 16 * 2 ** 20;
 
@@ -62,7 +63,7 @@ export function lendLogin(folders: readonly LoginFolder[], workspace: string, se
       else files[name] = readSettings(join(source, name)) ?? '';
     }
     for (const [name, text] of Object.entries(files)) writeFileSync(join(copy, name), text);
-    lent.settings += `${Object.values(files).join('\n')}\n`;
+    for (const name of entries.filter((entry) => SETTINGS_FILE.test(entry))) lent.settings += `${files[name] ?? ''}\n`;
     for (const text of Object.values(extra)) rememberSecrets(tryParseJson(text), secrets);
     if (credentials) syncs.push(tokenSync(join(source, credentials), join(copy, credentials), secrets));
   }

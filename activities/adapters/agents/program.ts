@@ -10,7 +10,7 @@ import { describeExit, type Exit, runProcess } from '../process/run.js';
 import { isFile } from '../sandbox/named-files.js';
 import type { Confinement } from '../sandbox/sandbox.js';
 import { type Agent, type AgentReport, cannotStart, failure, type RunContext, STOPPED } from './agent.js';
-import { lendLogin, type LoginFolder, readSettings } from './login.js';
+import { lendLogin, type LoginFolder, readSettings, SETTINGS_FILE } from './login.js';
 import { renderPrompt } from './prompt.js';
 
 /** All that differs from one program to the next. */
@@ -88,8 +88,6 @@ export function programAgent(dialect: Dialect, settings: ProgramSettings): Agent
   };
 }
 
-const MODEL_ADDRESS = /(?:base_?url|endpoint|api_base)["']?\s*[=:]\s*["']?(https?:\/\/[^\s"',]+)/gi;
-
 /** Its environment, and for a sandbox, what that has to add for the program's login and its model. */
 async function prepare(
   dialect: Dialect,
@@ -109,13 +107,17 @@ async function prepare(
   const login = lendLogin(dialect.login(env, home), confinement.workspace, secrets);
   const variables = Object.entries(env).filter(([name]) => !/^XDG_(CONFIG|DATA)_HOME$/.test(name));
   const named = [...settings.args, ...dialect.loginVariables.map((name) => env[name] ?? '')]
-    .filter(isFile)
+    .filter((path) => SETTINGS_FILE.test(path) && isFile(path))
     .map(readSettings);
-  const said = [...variables.map((entry) => entry.join('=')), ...settings.args, ...named, login.settings].join('\n');
-  const addresses = [...said.matchAll(MODEL_ADDRESS)].map(([, url = '']) => url);
+  const agentSettings = [...named, login.settings].join('\n');
   return {
     env: { ...Object.fromEntries(variables), ...login.env },
-    confinement: { ...confinement, mounts: [...confinement.mounts, ...login.mounts], links: login.links, addresses },
+    confinement: {
+      ...confinement,
+      mounts: [...confinement.mounts, ...login.mounts],
+      links: login.links,
+      agentSettings,
+    },
     giveBack: login.giveBack,
   };
 }

@@ -178,7 +178,7 @@ export class Clone {
     if (await this.has(commit)) return;
     throw new YardError(
       'work_missing',
-      `Commit ${commit} is neither on this machine nor on the remote. Start the worker of the machine that made it, and see shareWork.`,
+      `Commit ${commit} is neither on this machine nor on the remote. The machine that made it may be down, or its work has not passed the scan for secrets, or shareWork is off.`,
     );
   }
 

@@ -12,6 +12,7 @@ import { BYTES, fieldsOf, git, type GitOptions, type GitResult } from './git.js'
 import { withoutSecrets } from './redaction.js';
 
 const EMPTY_BLOB = 'e69de29bb2d1d6434b8b29ae775ad8c2e48c5391';
+const PLACEHOLDER = '.yardmaster-placeholder';
 const MAX_DISOWNED_FILES = 2000;
 
 /** Where a worktree's edits are saved. It is written down, so that another process can save them after a crash. */
@@ -113,21 +114,23 @@ export class Worktree {
 
   /** As `add --all` does. That would also run git inside each submodule, under whatever settings the agent left there. */
   private async stageAll(): Promise<void> {
-    const list = async (...options: string[]): Promise<string[]> =>
-      fieldsOf((await this.run(['ls-files', '-z', ...options], BYTES)).stdout);
     const update = (paths: string[], ...options: string[]): Promise<GitResult> =>
       this.run(['update-index', ...options, '-z', '--stdin'], {
         ...BYTES,
         stdin: paths.map((path) => `${path.replace(/\/$/, '')}\0`).join(''),
       });
-    await this.openNestedRepositories();
-    const added = await list('--others', '--exclude-standard');
     const changes = ['diff-files', '-z', '--name-status', '--no-renames', '--ignore-submodules=dirty'];
     const fields = fieldsOf((await this.run(changes, BYTES)).stdout);
-    const having = (isDeleted: boolean): string[] =>
-      fields.filter((_, index) => index % 2 === 1 && (fields[index - 1] === 'D') === isDeleted);
-    const [deleted, written] = [having(true), [...having(false), ...added]];
+    const having = (...letters: string[]): string[] =>
+      fields.filter((_, index) => index % 2 === 1 && letters.includes(fields[index - 1] ?? ''));
+    // What has changed its type, as a file that has become a repository, is then found again as new.
+    const deleted = having('D', 'T');
     if (deleted.length > 0) await update(deleted, '--force-remove');
+    const placeholders = await this.openNestedRepositories();
+    const added = fieldsOf((await this.run(['ls-files', '-z', '--others', '--exclude-standard'], BYTES)).stdout);
+    if (placeholders.length > 0) await this.run(['update-index', '--force-remove', '--', ...placeholders]);
+    const retyped = having('T').filter((path) => !added.some((other) => other.startsWith(`${path}/`)));
+    const written = [...having('M'), ...retyped, ...added];
     if (written.length === 0) return;
     const { stderr } = await update(written, '--add', '--remove', '--replace');
     const refused = /^Ignoring path (.*)/m.exec(stderr)?.[1];
@@ -155,15 +158,15 @@ export class Worktree {
 
   /**
    * Of a repository inside the worktree, such as a scaffolder makes, git would commit only a pointer. Once the index has
-   * an entry in that folder, git takes it for an ordinary one, and staging drops the entry again.
+   * an entry in that folder, git takes it for an ordinary one. Returns those entries, to be dropped again.
    */
-  private async openNestedRepositories(): Promise<void> {
+  private async openNestedRepositories(): Promise<string[]> {
     const submodules = readPlainFile(join(this.path, '.gitmodules'), 2 ** 20) ?? '';
     for (const opened = new Set<string>(); ;) {
       const isNested = (path: string): boolean =>
         path.endsWith('/') && !submodules.includes(`path = ${path.slice(0, -1)}\n`);
       const nested = (await this.untracked()).filter((path) => isNested(path) && !opened.has(path));
-      if (nested.length === 0) return;
+      if (nested.length === 0) return [...opened].map((folder) => folder + PLACEHOLDER);
       for (const folder of nested) {
         opened.add(folder);
         await this.run([
@@ -171,7 +174,7 @@ export class Worktree {
           '--add',
           '--replace',
           '--cacheinfo',
-          `100644,${EMPTY_BLOB},${folder}.yardmaster-placeholder`,
+          `100644,${EMPTY_BLOB},${folder}${PLACEHOLDER}`,
         ]);
       }
     }

@@ -5,13 +5,17 @@ import { type IncomingMessage, request } from 'node:http';
 import { connect, isIP, type LookupFunction, type Socket } from 'node:net';
 import { unescape } from 'node:querystring';
 import { connect as connectSecurely } from 'node:tls';
-import { formatTarget, isNearby, type Target, targetOf } from './reach.js';
+import { SocksClient } from 'socks';
+import { entryOf } from '../../../core/json.js';
+import { formatTarget, isInRanges, isNearby, type Target, targetOf } from './reach.js';
 
 /** As in HTTP_PROXY, HTTPS_PROXY and NO_PROXY. */
 export interface Proxies {
   http?: string;
   https?: string;
   except?: string;
+  /** From the settings of a package manager, for its registries. */
+  byHost: Record<string, { url: string; except: string }>;
 }
 
 export interface Route extends Target {
@@ -23,13 +27,33 @@ export function proxyFor(
   { host, port, addresses }: Route,
   scheme: 'http' | 'https',
 ): URL | undefined {
-  const isExcepted = (proxies.except ?? '').split(/[\s,]+/).some((entry) => {
-    const name = entry.toLowerCase().replace(/^\*?\./, '');
-    return entry === '*' || [host, `${host}:${port}`].some((form) => `.${form}`.endsWith(`.${name}`));
-  });
-  const proxy = proxies[scheme];
-  if (!proxy || isExcepted || addresses.some(isNearby)) return undefined;
-  return URL.parse(proxy.includes('://') ? proxy : `http://${proxy}`) ?? undefined;
+  const { url, except = '' } = entryOf(proxies.byHost, host) ?? { url: proxies[scheme], except: proxies.except };
+  if (!url || addresses.some(isNearby)) return undefined;
+  const entries = except.toLowerCase().split(/[\s,]+/);
+  const isExcepted =
+    addresses.some(({ address }) => isInRanges(address, entries)) ||
+    entries.some(
+      (entry) =>
+        entry === '*' ||
+        [host, `${host}:${port}`].some((form) => `.${form}`.endsWith(`.${entry.replace(/^\*?\./, '')}`)),
+    );
+  return isExcepted ? undefined : (URL.parse(url.includes('://') ? url : `http://${url}`) ?? undefined);
+}
+
+export const isSocks = ({ protocol }: URL): boolean => protocol.startsWith('socks');
+
+export async function dialBySocks(
+  { hostname, port, protocol, username, password }: URL,
+  destination: Target,
+): Promise<Socket> {
+  const login = username ? { userId: unescape(username), password: unescape(password) } : {};
+  const proxy = {
+    host: hostname,
+    port: Number(port || 1080),
+    type: protocol.startsWith('socks4') ? 4 : 5,
+    ...login,
+  } as const;
+  return (await SocksClient.createConnection({ command: 'connect', proxy, destination })).socket;
 }
 
 export async function dialDirectly({ host, port, addresses }: Route): Promise<Socket> {
@@ -55,6 +79,7 @@ export function loginFor({ username, password }: URL): Record<string, string> {
 export async function dial(proxies: Proxies, route: Route): Promise<Socket> {
   const proxy = proxyFor(proxies, route, route.port === 80 ? 'http' : 'https');
   if (!proxy) return dialDirectly(route);
+  if (isSocks(proxy)) return dialBySocks(proxy, route);
   const path = formatTarget(route);
   const headers = { host: path, ...loginFor(proxy) };
   const asked = request({ method: 'CONNECT', path, headers, createConnection: () => dialProxy(proxy) }).end();

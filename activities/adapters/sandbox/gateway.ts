@@ -1,11 +1,22 @@
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { isIP, type Server, type Socket } from 'node:net';
+import { hostname } from 'node:os';
 import type { Duplex } from 'node:stream';
 import { messageOf } from '../../../core/errors.js';
 import { forward } from '../network/forward.js';
 import { PrivateNetwork } from '../network/private-network.js';
 import { splice } from '../network/splice.js';
-import { dial, dialDirectly, dialProxy, loginFor, type Proxies, proxyFor, type Route } from './dial.js';
+import {
+  dial,
+  dialBySocks,
+  dialDirectly,
+  dialProxy,
+  isSocks,
+  loginFor,
+  type Proxies,
+  proxyFor,
+  type Route,
+} from './dial.js';
 import { Names } from './names.js';
 import {
   addressesOf,
@@ -16,6 +27,7 @@ import {
   type Reach,
   type Target,
   targetOf,
+  WEB_PORTS,
 } from './reach.js';
 
 export interface GatewayRules extends Reach {
@@ -59,7 +71,10 @@ export class Gateway {
   }
 
   get environment(): Record<string, string> {
-    const [url, own] = [`http://127.0.0.1:${this.proxyPort}`, 'localhost,127.0.0.1,::1'];
+    const [url, own] = [
+      `http://127.0.0.1:${this.proxyPort}`,
+      `localhost,127.0.0.1,::1,0.0.0.0,${hostname()},127.0.0.0/8`,
+    ];
     return { HTTP_PROXY: url, HTTPS_PROXY: url, http_proxy: url, https_proxy: url, NO_PROXY: own, no_proxy: own };
   }
 
@@ -81,7 +96,11 @@ export class Gateway {
     for (const { host, port } of places) await this.listen(host, port, (client) => void this.relay(client));
     const resolvesHere = rules.network.includes(ANYWHERE) && !rules.proxies.https && !rules.proxies.http;
     const nameServer = (await network.bind(53))?.unref();
-    if (nameServer) names.serve(nameServer, async (host) => !resolvesHere || (await addressesOf(host)).length > 0);
+    if (nameServer)
+      names.serve(
+        nameServer,
+        async (host) => !resolvesHere || host in rules.proxies.byHost || (await addressesOf(host)).length > 0,
+      );
     network.dismissKeeper();
     return this;
   }
@@ -115,7 +134,10 @@ export class Gateway {
       host: this.names.hostAt(client.localAddress ?? ''),
       port: client.localPort ?? 0,
     });
-    const onward = route && (await dial(this.rules.proxies, route).catch(() => undefined));
+    // Outside a sandbox, a database's client or ssh would not have asked a proxy either.
+    const open = (to: Route): Promise<Socket> =>
+      WEB_PORTS.includes(to.port) ? dial(this.rules.proxies, to) : dialDirectly(to);
+    const onward = route && (await open(route).catch(() => undefined));
     if (onward) splice(client, onward);
     else if (!client.destroyed) client.resetAndDestroy();
   }
@@ -134,13 +156,14 @@ export class Gateway {
     const url = URL.parse(request.url ?? '');
     const route = await this.routeTo(url ? targetOf(url.href) : undefined);
     if (!url || !route) return void response.writeHead(403).end(`${REFUSED}\n`);
-    const proxy = proxyFor(this.rules.proxies, route, 'http');
+    const chosen = proxyFor(this.rules.proxies, route, 'http');
+    const proxy = chosen && !isSocks(chosen) ? chosen : undefined;
     try {
       // Some clients ask a proxy for an https URL as if it were an http one. That cannot be sent on in the clear.
       if (url.protocol !== 'http:') throw new Error('Use CONNECT for https.');
       const [connection, path] = proxy
         ? [dialProxy(proxy), url.href]
-        : [await dialDirectly(route), url.pathname + url.search];
+        : [await (chosen ? dialBySocks(chosen, route) : dialDirectly(route)), url.pathname + url.search];
       forward(request, response, connection, { path, headers: { host: url.host, ...(proxy && loginFor(proxy)) } });
     } catch (error) {
       response.writeHead(502).end(`${messageOf(error)}\n`);

@@ -1,5 +1,5 @@
 /** The HOME of a confined program, and the account that it sees. */
-import { lstatSync, mkdirSync, rmSync, symlinkSync } from 'node:fs';
+import { lstatSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { INSIDE_IDS } from '../network/private-network.js';
@@ -19,19 +19,47 @@ export function systemFiles(user: string): Record<string, string> {
   };
 }
 
-/**
- * Makes a link in a task's HOME, while nothing runs there. What ran before may have left links of its own, to lead this
- * process elsewhere, so whatever is in the way and is no folder is removed.
- */
+/** pnpm keeps its store on the mount that the project is on, which would be the worktree itself. */
+export const PNPM_STORE = `${HOME}/.local/share/pnpm/store`;
+
+/** What a HOME starts with, by the paths there. `settings` are the user's own, for registries and toolchains. */
+export function homeFiles(settings: Record<string, string>, path: string | undefined): Record<string, string> {
+  // Codex runs each command in a login shell, where /etc/profile puts the system's own PATH back.
+  const profile = path === undefined ? '' : `export PATH='${path.replaceAll("'", "'\\''")}'\n`;
+  return {
+    ...settings,
+    '.profile': profile,
+    '.zprofile': profile,
+    '.gitconfig': '[user]\n\tname = Yardmaster\n\temail = yardmaster@localhost\n',
+    '.config/pnpm/rc': `${settings['.config/pnpm/rc'] ?? ''}store-dir=${PNPM_STORE}\n`,
+  };
+}
+
+/** A file that is there stays, as `setup` may have added to it. */
+export function seedInHome(home: string, path: string, text: string): void {
+  const file = clearWayTo(home, path);
+  if (lstatSync(file, { throwIfNoEntry: false })?.isFile()) return;
+  rmSync(file, { recursive: true, force: true });
+  writeFileSync(file, text, { flag: 'wx' });
+}
+
 export function linkInHome(home: string, path: string, target: string): void {
-  const parts = path.split('/');
+  const link = clearWayTo(home, path);
+  rmSync(link, { recursive: true, force: true });
+  symlinkSync(target, link);
+}
+
+/**
+ * Only while nothing runs in that HOME. What ran before may have left links of its own, to lead this process elsewhere,
+ * so whatever is in the way and is no folder is removed.
+ */
+function clearWayTo(home: string, path: string): string {
   let folder = home;
-  for (const part of parts.slice(0, -1)) {
+  for (const part of path.split('/').slice(0, -1)) {
     folder = join(folder, part);
     if (lstatSync(folder, { throwIfNoEntry: false })?.isDirectory()) continue;
     rmSync(folder, { force: true });
     mkdirSync(folder);
   }
-  rmSync(join(home, path), { recursive: true, force: true });
-  symlinkSync(target, join(home, path));
+  return join(home, path);
 }

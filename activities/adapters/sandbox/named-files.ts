@@ -22,12 +22,23 @@ export function filesNamedBy(command: Command, home: string): string[] {
     env,
   } = command;
   const programs = [findProgram(program, env.PATH) ?? '', ...scriptsOf(command, home)].filter(isFile);
-  const values = [...args.map((arg) => arg.replace(/^--?[\w-]+=/, '')), ...Object.values(env)];
+  const values = [
+    ...args.map((arg) => arg.replace(/^--?[\w-]+=/, '')),
+    ...optionValues(command),
+    ...Object.values(env),
+  ];
   return [
     ...programs.flatMap((file) => filesOfProgram(file, home)),
     ...values.filter(isFile),
     ...(env.SSL_CERT_DIR?.split(':').filter(isAbsolute) ?? []),
   ];
+}
+
+/** Of a shell line, as in `pytest --config FILE`. Its other words may name a file just to see that it is out of reach. */
+function optionValues({ argv: [program = '', first, line = ''] }: Command): string[] {
+  const values =
+    INTERPRETER.test(program) && first === '-c' ? line.matchAll(/\s(?:--[\w-]+[ =]|-c )["']?(\/[^\s"';&|]+)/g) : [];
+  return [...values].map(([, path = '']) => path);
 }
 
 /** What an interpreter is given to run. Of a shell line, that is the programs and scripts that it starts. */

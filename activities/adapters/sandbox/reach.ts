@@ -1,6 +1,7 @@
 /** Which hosts a confined program may reach. A name is resolved once, and the addresses that are judged are the ones used. */
 import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
+import { existsSync, readFileSync } from 'node:fs';
 import { BlockList, isIP } from 'node:net';
 import { networkInterfaces } from 'node:os';
 
@@ -83,13 +84,35 @@ const NEARBY = [
   ['100.100.100.200/32', '168.63.129.16/32', '192.0.0.192/32', 'fd00:ec2::/32', 'fd20:ce::254/128'],
 ].flat();
 
-/** This machine, or something that trusts it for being so close. */
-export function isNearby({ address }: { address: string }): boolean {
-  const familyOf = (text: string): 'ipv4' | 'ipv6' => (isIP(text) === 6 ? 'ipv6' : 'ipv4');
+const familyOf = (address: string): 'ipv4' | 'ipv6' => (isIP(address) === 6 ? 'ipv6' : 'ipv4');
+
+/** Each range is an address, or `ADDRESS/BITS`. Anything else is passed over. */
+export function isInRanges(address: string, ranges: readonly string[]): boolean {
   const list = new BlockList();
-  for (const [base = '', bits] of NEARBY.map((range) => range.split('/')))
-    list.addSubnet(base, Number(bits), familyOf(base));
-  for (const own of Object.values(networkInterfaces()).flat())
-    if (own) list.addAddress(own.address, familyOf(own.address));
+  for (const [base = '', bits] of ranges.map((range) => range.split('/'))) {
+    const most = isIP(base) === 6 ? 128 : 32;
+    if (isIP(base) && /^\d*$/.test(bits ?? ''))
+      list.addSubnet(base, Math.min(Number(bits || most), most), familyOf(base));
+  }
   return list.check(address, familyOf(address));
+}
+
+/** This machine, or something that trusts it for being so close. */
+export const isNearby = ({ address }: { address: string }): boolean =>
+  isInRanges(address, [...NEARBY, ...ownAddresses()]);
+
+/** From the kernel's own tables. Node's list leaves out an interface that has no carrier, such as an idle `docker0`. */
+function ownAddresses(): string[] {
+  const table = (name: string): string =>
+    existsSync(`/proc/net/${name}`) ? readFileSync(`/proc/net/${name}`, 'latin1') : '';
+  const four = table('fib_trie').matchAll(/-- ([\d.]+)\n(?:\s+\/.*\n)*?\s+(\/\d+) host LOCAL/g);
+  const six = table('if_inet6').match(/^\w{32}/gm) ?? [];
+  const listed = Object.values(networkInterfaces()).flatMap((addresses = []) =>
+    addresses.map(({ address }) => address),
+  );
+  return [
+    ...[...four].map(([, base, bits]) => `${base}${bits}`),
+    ...six.map((hex) => hex.replace(/.{4}(?!$)/g, '$&:')),
+    ...listed,
+  ];
 }

@@ -22,6 +22,9 @@ export interface Boundary {
   settings: SandboxSettings;
   reach: Reach;
   hidden: string[];
+  /** The user's own commands run what is in these, so writing there is never suggested. */
+  toolchains: string[];
+  caveat?: string;
 }
 
 /** What one sandbox has refused, and the line that would allow it. */
@@ -74,13 +77,14 @@ export class Refusals {
     const access = this.view.accessTo(real);
     if (access === 'write' || (access === 'read' && !writes)) return;
     const isHidden = this.boundary.hidden.some((hidden) => isWithin(real, follow(hidden) ?? hidden));
-    const list = isHidden ? this.closed : this.wanted[writes ? 'write' : 'read'];
+    const isToolchain = writes && this.boundary.toolchains.some((folder) => isWithin(real, follow(folder) ?? folder));
+    const list = isHidden || isToolchain ? this.closed : this.wanted[writes ? 'write' : 'read'];
     if (list.size < MAX_NAMED) list.add(existing);
   }
 
   /** Undefined if nothing was refused. */
   describe(): string | undefined {
-    const { key, settings } = this.boundary;
+    const { key, settings, caveat = '' } = this.boundary;
     const kinds = ['network', 'read', 'write'] as const;
     const refused = kinds.flatMap((kind) => [...this.wanted[kind]]);
     const lists = kinds.flatMap((kind) => {
@@ -90,9 +94,9 @@ export class Refusals {
         : [];
     });
     const sentences = [
-      this.closed.size > 0 && `The sandbox refused ${listSome([...this.closed])}, which is never allowed.`,
+      this.closed.size > 0 && `The sandbox refused ${listSome([...this.closed])}, which has to stay out of its reach.`,
       refused.length > 0 &&
-        `The sandbox refused ${listSome(refused)}. To allow that, put this line under ${key} and restart the worker:\nsandbox: { ${lists.join(', ')} }`,
+        `The sandbox refused ${listSome(refused)}. ${caveat}To allow that, put this line under ${key} and restart the worker:\nsandbox: { ${lists.join(', ')} }`,
     ];
     return sentences.filter(Boolean).join('\n') || undefined;
   }

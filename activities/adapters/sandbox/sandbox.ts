@@ -1,4 +1,4 @@
-/** Confines a program with bubblewrap: `docs/security.md` says what it can and cannot do. */
+/** Confines a program with bubblewrap: `docs/sandbox.md` says what it can and cannot do. */
 import { mkdirSync, mkdtempSync, readdirSync, writeFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { homedir } from 'node:os';
@@ -6,13 +6,14 @@ import { dirname, join, relative } from 'node:path';
 import type { SandboxSettings } from '../../../core/schemas/protection.js';
 import { namespacePrograms } from '../network/bubblewrap.js';
 import { Gateway } from './gateway.js';
-import { HOME, linkInHome, systemFiles } from './home.js';
+import { HOME, homeFiles, linkInHome, PNPM_STORE, seedInHome, systemFiles } from './home.js';
+import { helperCommands, includedFiles, modelAddresses } from './model-settings.js';
 import { FileView, follow, HARDWARE, isWithin, type Mount, privateSystemFiles, SYSTEM } from './mounts.js';
 import { type Command, filesNamedBy, isFile, scriptsOf } from './named-files.js';
 import { ANYWHERE, formatTarget, type Target, targetOf } from './reach.js';
 import { Refusals } from './refusals.js';
-import { registriesOf } from './registries.js';
-import { toolchainsOn } from './toolchains.js';
+import { Registries } from './registries.js';
+import { type Toolchains, toolchainsOn } from './toolchains.js';
 
 export interface Confinement {
   /** Where `settings` are written, as in `repos.shop`. */
@@ -28,8 +29,10 @@ export interface Confinement {
   mounts: Mount[];
   /** Links to make in its HOME, by their paths there. */
   links?: Record<string, string>;
-  /** URLs from its own settings. They are part of the default's reach, even on loopback. */
-  addresses?: string[];
+  /** For an agent, the text of its program's settings. With its command, that says where its model is. */
+  agentSettings?: string;
+  /** Added to the line that allows more. */
+  caveat?: string;
 }
 
 export interface Sandbox extends Command {
@@ -43,85 +46,35 @@ export interface Sandbox extends Command {
 export const WRAPPERS = 2;
 
 const SETTINGS = '/run/yardmaster/settings';
-/** pnpm keeps its store on the mount that the project is on, which would be the worktree itself. */
-const PNPM_STORE = `${HOME}/.local/share/pnpm/store`;
 
 export async function confine(
   confinement: Confinement,
   command: Command,
   say: (text: string) => void,
 ): Promise<Sandbox> {
-  const { key, settings, hidden, closed, workspace } = confinement;
+  const { settings, closed, workspace } = confinement;
   const { bwrap } = namespacePrograms();
-  const userHome = command.env.HOME ?? homedir();
-  const toolchains = toolchainsOn(command.env.PATH ?? '', userHome);
-  const registries = registriesOf(userHome, command.env);
-  const env = { ...toolchains.env, ...registries.env, ...command.env };
-
+  const given = surroundingsOf(confinement, command);
   const own = mkdtempSync(join(workspace, 'sandbox-'));
-  const write = (path: string, text: string): string => {
-    mkdirSync(dirname(join(own, path)), { recursive: true });
-    writeFileSync(join(own, path), text);
-    return join(own, path);
-  };
-  // Codex runs each command in a login shell, where /etc/profile puts the system's own PATH back.
-  const profile = env.PATH === undefined ? '' : `export PATH='${env.PATH.replaceAll("'", "'\\''")}'\n`;
-  const homeFiles = {
-    ...registries.files,
-    '.profile': profile,
-    '.zprofile': profile,
-    '.config/pnpm/rc': `store-dir=${PNPM_STORE}\n`,
-  };
-  for (const [path, text] of Object.entries(homeFiles)) write(join('settings', path), text);
-  const home = join(workspace, 'home');
-  const links = {
-    ...Object.fromEntries(Object.keys(homeFiles).map((path) => [path, join(SETTINGS, path)])),
-    ...linksTo([...toolchains.inHome, ...scriptsOf(command, userHome), ...settings.read, ...settings.write], userHome),
-    ...confinement.links,
-  };
-  mkdirSync(home, { recursive: true });
-  for (const [path, target] of Object.entries(links)) linkInHome(home, path, target);
-
-  const named = [...filesNamedBy({ ...command, env }, userHome), ...registries.paths.flatMap(supportFiles)];
-  const secret = hidden.flatMap((path) => follow(path) ?? []);
-  const as = (access: Mount['access'], paths: readonly string[]): Mount[] => paths.map((path) => ({ path, access }));
-  const view = new FileView([
-    ...as('empty', ['/tmp', '/var/tmp']),
-    ...as('read', [...SYSTEM, ...HARDWARE, ...toolchains.read, ...settings.read]),
-    ...as(
-      'read',
-      named.filter((path) => !secret.some((folder) => isWithin(follow(path) ?? path, folder))),
-    ),
-    ...as('write', settings.write),
-    ...as('hide', [...hidden, ...privateSystemFiles()]),
-    ...Object.entries(systemFiles(env.USER ?? 'yardmaster')).map(([path, text]): Mount => ({
-      path,
-      access: 'read',
-      from: write(path, text),
-    })),
-    { path: HOME, access: 'write', from: home },
-    { path: SETTINGS, access: 'write', from: join(own, 'settings') },
-    { path: command.cwd, access: 'write' },
-    ...confinement.mounts,
-  ]);
-
-  const addresses = settings.network.includes(ANYWHERE)
-    ? [...registries.addresses, ...(confinement.addresses ?? [])]
-    : [];
-  const targets = addresses.flatMap((address) => targetOf(address) ?? []).map(formatTarget);
-  const reach = { network: [...new Set([...settings.network, ...targets])], closed };
-  const refusals = new Refusals({ key, settings, reach, hidden }, view);
+  for (const folder of settings.write.filter((path) => !follow(path))) mkdirSync(folder, { recursive: true });
+  prepareHome(confinement, given, own);
+  const view = viewOf(confinement, given, own);
   const args = [
     ['--unshare-all', '--unshare-user', '--share-net', '--die-with-parent', '--new-session', '--cap-drop', 'ALL'],
     [...view.args, '--proc', '/proc', '--dev', '/dev', '--remount-ro', '/', '--chdir', command.cwd],
   ].flat();
-  const gateway = await Gateway.take({ ...reach, proxies: registries.proxies }, (target, why) => {
+
+  const addresses = settings.network.includes(ANYWHERE) ? given.addresses : [];
+  const targets = addresses.flatMap((address) => targetOf(address) ?? []).map(formatTarget);
+  const reach = { network: [...new Set([...settings.network, ...targets])], closed };
+  const refusals = new Refusals({ ...confinement, reach, toolchains: [...SYSTEM, ...given.toolchains.read] }, view);
+  const gateway = await Gateway.take({ ...reach, proxies: given.registries.proxies }, (target, why) => {
     if (refusals.addHost(target, why)) say(`[yardmaster: ${formatTarget(target)} is not under sandbox.network]\n`);
   });
   return {
     argv: gateway.network.command([bwrap, ...args, '--', ...command.argv]),
     cwd: command.cwd,
-    env: { ...env, ...gateway.environment, HOME, TMPDIR: '/tmp', pnpm_config_store_dir: PNPM_STORE },
+    env: { ...given.command.env, ...gateway.environment, HOME, TMPDIR: '/tmp', pnpm_config_store_dir: PNPM_STORE },
     async explain(output) {
       await refusals.readComplaints(output, (address) => gateway.names.hostAt(address));
       return refusals.describe();
@@ -134,6 +87,85 @@ export async function confine(
   };
 }
 
+/** What a command takes from this machine without being told to. */
+interface Surroundings {
+  /** With the variables of the toolchains and registries. */
+  command: Command;
+  userHome: string;
+  toolchains: Toolchains;
+  registries: Registries;
+  /** The scripts that it or an agent's settings start, and the files that those settings include. */
+  scripts: string[];
+  /** Of its registries and its model. */
+  addresses: string[];
+}
+
+function surroundingsOf({ agentSettings }: Confinement, command: Command): Surroundings {
+  const userHome = command.env.HOME ?? homedir();
+  const toolchains = toolchainsOn(command.env.PATH ?? '', userHome);
+  const registries = new Registries(userHome, command.env);
+  const variables = Object.entries(command.env).map((entry) => entry.join('='));
+  const agents = agentSettings === undefined ? '' : [...variables, ...command.argv, agentSettings].join('\n');
+  const commands = [command, ...helperCommands(agents).map((line) => ({ argv: ['sh', '-c', line] }))];
+  const included = includedFiles(agents).map((path) => path.replace(/^~(?=\/)/, () => userHome));
+  return {
+    command: { ...command, env: { ...toolchains.env, ...registries.env, ...command.env } },
+    userHome,
+    toolchains,
+    registries,
+    scripts: [...commands.flatMap((one) => scriptsOf(one, userHome)), ...included.filter(isFile)],
+    addresses: [...registries.addresses, ...modelAddresses(agents)],
+  };
+}
+
+/** `own` is a folder for this one program. */
+function prepareHome({ workspace, settings, links }: Confinement, given: Surroundings, own: string): void {
+  const { command, userHome, toolchains, registries, scripts } = given;
+  const home = join(workspace, 'home');
+  for (const folder of [home, join(own, 'settings')]) mkdirSync(folder, { recursive: true });
+  for (const [path, text] of Object.entries(
+    homeFiles({ ...registries.files, ...toolchains.files }, command.env.PATH),
+  )) {
+    if (registries.secretFiles.has(path)) {
+      // A credential is not for the next program in this HOME.
+      write(join(own, 'settings', path), text);
+      linkInHome(home, path, join(SETTINGS, path));
+    } else {
+      seedInHome(home, path, text);
+    }
+  }
+  const shown = [...toolchains.inHome, ...scripts, ...settings.read, ...settings.write];
+  for (const [path, target] of Object.entries({ ...linksTo(shown, userHome), ...links }))
+    linkInHome(home, path, target);
+}
+
+function viewOf({ workspace, settings, hidden, mounts }: Confinement, given: Surroundings, own: string): FileView {
+  const { command, userHome, toolchains, registries, scripts } = given;
+  const secret = hidden.flatMap((path) => follow(path) ?? []);
+  const named = [...filesNamedBy(command, userHome), ...scripts, ...registries.paths].filter(
+    (path) => !secret.some((folder) => isWithin(follow(path) ?? path, folder)),
+  );
+  const as = (access: Mount['access'], paths: readonly string[]): Mount[] => paths.map((path) => ({ path, access }));
+  const system = Object.entries(systemFiles(command.env.USER ?? 'yardmaster'));
+  return new FileView([
+    ...as('empty', ['/tmp', '/var/tmp']),
+    ...as('read', [...SYSTEM, ...HARDWARE, ...toolchains.read, ...named, ...settings.read]),
+    ...as('write', settings.write),
+    ...as('hide', [...hidden, ...privateSystemFiles()]),
+    ...system.map(([path, text]): Mount => ({ path, access: 'read', from: write(join(own, path), text) })),
+    { path: HOME, access: 'write', from: join(workspace, 'home') },
+    { path: SETTINGS, access: 'write', from: join(own, 'settings') },
+    { path: command.cwd, access: 'write' },
+    ...mounts,
+  ]);
+}
+
+function write(file: string, text: string): string {
+  mkdirSync(dirname(file), { recursive: true });
+  writeFileSync(file, text);
+  return file;
+}
+
 /** A program looks for `~/.m2` in its own HOME, so what is shown of the user's has a link there. */
 function linksTo(paths: readonly string[], userHome: string): Record<string, string> {
   const shown = paths
@@ -142,6 +174,3 @@ function linksTo(paths: readonly string[], userHome: string): Record<string, str
   const outermost = shown.filter((path) => !shown.some((other) => other !== path && isWithin(path, other)));
   return Object.fromEntries(outermost.map((path) => [relative(userHome, path), path]));
 }
-
-/** A file of certificates, or the headers in npm's `nodedir`. */
-const supportFiles = (path: string): string[] => (isFile(path) ? [path] : [join(path, 'include')]);

@@ -6,7 +6,7 @@ import { findProgram } from '../process/environment.js';
 import { follow, isWithin, SYSTEM } from './mounts.js';
 
 /** Beside a `bin`. The rest of such a folder may be a project, or hold a login, as `~/.cargo` does. */
-const PARTS = ['bin', 'sbin', 'lib', 'lib64', 'libexec', 'include', 'share'];
+const PARTS = ['bin', 'sbin', 'lib', 'lib64', 'libexec', 'include', 'share', 'jre', 'boot', 'conf/logging'];
 /** A folder with one of these is a toolchain as a whole: conda, a venv, a JDK, Go, Volta, and pyenv and its like. */
 const MARKS = ['conda-meta', 'pyvenv.cfg', 'lib/jvm.cfg', 'pkg/tool', 'tools/image', 'shims', 'Cellar'];
 
@@ -17,7 +17,7 @@ const MANAGERS: [program: string, variable: string, ...places: string[]][] = [
   ['rbenv', 'RBENV_ROOT', '.rbenv'],
   ['volta', 'VOLTA_HOME', '.volta'],
   ['asdf', 'ASDF_DATA_DIR', '.asdf', '.tool-versions'],
-  ['mise', 'MISE_DATA_DIR', '.local/share/mise', '.config/mise/config.toml', '.tool-versions'],
+  ['mise', 'MISE_DATA_DIR', '.local/share/mise', '.tool-versions'],
   ['java', 'JAVA_HOME'],
   ['go', 'GOROOT'],
   ['dotnet', 'DOTNET_ROOT'],
@@ -28,6 +28,8 @@ export interface Toolchains {
   /** Those that are looked for under HOME. */
   inHome: string[];
   env: Record<string, string>;
+  /** For its HOME, by their paths there. */
+  files: Record<string, string>;
 }
 
 const known = new Map<string, { stamp: string; read: string[] }>();
@@ -43,11 +45,19 @@ export function toolchainsOn(path: string, home: string): Toolchains {
   const env = Object.fromEntries(
     managers.flatMap(([, name]) => (process.env[name] ? [[name, process.env[name]]] : [])),
   );
-  // Python looks for what `pip install --user` has installed under HOME.
-  const userPackages = folders.includes(join(home, '.local/bin')) ? ['.local/lib'] : [];
-  const inHome = [...managers.flatMap(([, , ...places]) => places), ...userPackages].map((place) => join(home, place));
+  const inHome = managers.flatMap(([, , ...places]) => places).map((place) => join(home, place));
   const named = Object.values<string>(env).filter((folder) => !isTooWide(folder, home));
-  return { read: [...(known.get(key)?.read ?? []), ...named, ...inHome], inHome, env };
+  const files = folders.includes(join(home, '.local/bin')) ? userPackages(home) : {};
+  return { read: [...(known.get(key)?.read ?? []), ...named, ...inHome], inHome, env, files };
+}
+
+/** Python finds what the user has installed with `pip install --user`, and the task can still install its own. */
+function userPackages(home: string): Record<string, string> {
+  const versions = follow(join(home, '.local/lib')) ? readdirSync(join(home, '.local/lib')) : [];
+  const sites = versions.filter((name) => name.startsWith('python')).map((name) => `.local/lib/${name}/site-packages`);
+  return Object.fromEntries(
+    sites.map((site) => [`${site}/user.pth`, `import site; site.addsitedir(${JSON.stringify(join(home, site))})\n`]),
+  );
 }
 
 /** A program or a script, with the packages or the toolchain that it is part of. */
