@@ -79,6 +79,7 @@ function confinement(
     key,
     settings,
     workspace,
+    shared: machine.dirs.sandbox,
     hidden: hiddenBy(config),
     closed: services.flatMap((address) => (address ? (targetOf(address) ?? []) : [])),
     mounts: [...history, ...mounts],

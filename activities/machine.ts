@@ -43,7 +43,7 @@ export class Machine {
   readonly holder: Holder = holderOf(process.pid);
   readonly temporal: TemporalPlace | undefined;
   readonly checks: SharedSlots;
-  readonly dirs: Record<'logs' | 'worktrees' | 'repos' | 'journal' | 'setups', string>;
+  readonly dirs: Record<'logs' | 'worktrees' | 'repos' | 'journal' | 'setups' | 'sandbox', string>;
   private readonly clones = new Map<string, Clone>();
   private readonly peers: Peers | undefined;
 
@@ -60,6 +60,7 @@ export class Machine {
       repos: dir('repos'),
       journal: dir('journal'),
       setups: dir('setups'),
+      sandbox: dir('sandbox'),
     };
     this.site = siteOf(folder);
     this.peers = client && new Peers(client, config.pool, this.site);

@@ -2,10 +2,10 @@
 import { execFileSync } from 'node:child_process';
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { interleaved, median, ratio, times } from './measure.mjs';
+import { interleaved, ratio } from './measure.mjs';
 import { withPool } from './pool.mjs';
 
-const TASKS = 10;
+const ROUNDS = 61;
 
 const project = (settings) => (dir) => {
   const git = (...args) =>
@@ -15,38 +15,39 @@ const project = (settings) => (dir) => {
   git('commit', '--quiet', '--allow-empty', '--message', 'Open the shop');
   return {
     agents: { edit: { kind: 'command', run: ['touch', 'a.txt'] } },
-    repos: { shop: { url: './shop' } },
+    repos: { shop: { url: './shop', setup: 'true' } },
     ...settings,
   };
 };
 
-/** One after another, so that an attempt has the machine to itself. */
-async function attemptsOn(yard, count) {
-  const took = [];
-  for (const task of times(count, () => ({ repo: 'shop', prompt: 'Edit' }))) {
-    const { status, attempts } = await (await yard.submit(task)).wait();
-    if (status !== 'awaiting-approval') throw new Error(`A task ended as ${status}.`);
-    took.push(Date.parse(attempts[0].endedAt) - Date.parse(attempts[0].startedAt));
-  }
-  return median(took);
+/** The milliseconds of one task's attempt, and of its agent's process alone, with the making of its sandbox. */
+async function attemptOn(yard) {
+  const { status, attempts } = await (await yard.submit({ repo: 'shop', prompt: 'Edit' })).wait();
+  if (status !== 'awaiting-approval') throw new Error(`A task ended as ${status}.`);
+  const [{ startedAt, endedAt, spend }] = attempts;
+  return { attempt: Date.parse(endedAt) - Date.parse(startedAt), agent: spend.timeMs };
 }
 
 export function confinement() {
   return withPool(project({}), (on) =>
     withPool(project({ sandbox: false }), async (off) => {
-      const first = [await attemptsOn(on, 1), await attemptsOn(off, 1)];
-      const { confined, open } = await interleaved(7, {
-        confined: () => attemptsOn(on, TASKS),
-        open: () => attemptsOn(off, TASKS),
+      const first = [await attemptOn(on), await attemptOn(off)];
+      const { confined, open } = await interleaved(ROUNDS, {
+        confined: () => attemptOn(on),
+        open: () => attemptOn(off),
       });
-      const row = (name, [ours, theirs], target) => [
+      const row = (name, ours, theirs, target = '') => [
         name,
         `${ours} ms`,
         `${theirs} ms, \`sandbox: false\``,
         `${ours - theirs} ms more, ${ratio(ours, theirs)}`,
         target,
       ];
-      return [row('A confined attempt', [confined, open], '50 ms more, or less'), row("A slot's first one", first, '')];
+      return [
+        row('A confined attempt, with `setup`', confined.attempt, open.attempt, '50 ms more, or less'),
+        row("Its agent's process", confined.agent, open.agent),
+        row("A slot's first attempt", first[0].attempt, first[1].attempt),
+      ];
     }),
   );
 }

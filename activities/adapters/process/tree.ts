@@ -20,7 +20,7 @@ const GIVE_UP_MS = 10_000;
 export async function endTree(tree: Tree, graceMs = GRACE_MS, politely: NodeJS.Signals = 'SIGTERM'): Promise<void> {
   const startMs = Date.now();
   const known = new Set<string>();
-  for (let pauseMs = 5; Date.now() - startMs < graceMs + GIVE_UP_MS; pauseMs = Math.min(pauseMs * 2, 100)) {
+  for (let pauseMs = 1; Date.now() - startMs < graceMs + GIVE_UP_MS; pauseMs = Math.min(pauseMs * 2, 100)) {
     const members = membersOf(tree, known);
     if (members.length === 0) return;
     const byForce = Date.now() - startMs >= graceMs;

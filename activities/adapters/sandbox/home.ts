@@ -1,22 +1,33 @@
 /** The HOME of a confined program, and the account that it sees. */
-import { lstatSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, lstatSync, mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
+import { sha256 } from '../../../core/digest.js';
 import { INSIDE_IDS } from '../network/private-network.js';
+import type { Mount } from './mounts.js';
 
 /** The same for every task, so that what `setup` has put there still works when it comes from the cache. */
 export const HOME = '/run/yardmaster/home';
 
-/** In place of this machine's own. */
-export function systemFiles(user: string): Record<string, string> {
+/** In place of this machine's own. Each is written into `folder` once, under a name that its text gives. */
+export function systemFiles(folder: string, user: string): Mount[] {
   const { uid, gid } = INSIDE_IDS;
   const name = user === 'root' ? 'yardmaster' : user;
-  return {
+  const files = {
     '/etc/passwd': `root:x:0:0::/root:/bin/sh\n${name}:x:${uid}:${gid}::${HOME}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n`,
     '/etc/group': `root:x:0:\n${name}:x:${gid}:\nnogroup:x:65534:\n`,
     '/etc/hosts': `127.0.0.1 localhost ${hostname()}\n::1 localhost\n`,
     '/etc/resolv.conf': 'nameserver 127.0.0.1\n',
   };
+  return Object.entries(files).map(([path, text]) => {
+    const from = join(folder, sha256(text).slice(0, 16));
+    if (!existsSync(from)) {
+      mkdirSync(folder, { recursive: true });
+      writeFileSync(`${from}.${process.pid}`, text);
+      renameSync(`${from}.${process.pid}`, from);
+    }
+    return { path, access: 'read', from };
+  });
 }
 
 /** pnpm keeps its store on the mount that the project is on, which would be the worktree itself. */

@@ -91,9 +91,11 @@ export function privateSystemFiles(): string[] {
       const path = join(folder, entry.name);
       try {
         if (entry.isSymbolicLink()) return [];
-        if (lstatSync(path).mode & constants.S_IROTH) return entry.isDirectory() ? scan(path) : [];
-        if (!entry.isDirectory()) accessSync(path, constants.R_OK);
-        return [path];
+        const { mode, size } = lstatSync(path);
+        if (mode & constants.S_IROTH) return entry.isDirectory() ? scan(path) : [];
+        accessSync(path, entry.isDirectory() ? constants.X_OK : constants.R_OK);
+        // Each one that is covered slows the start of every sandbox.
+        return entry.isFile() && size === 0 ? [] : [path];
       } catch {
         return [];
       }

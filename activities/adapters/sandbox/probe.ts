@@ -29,6 +29,7 @@ async function tryOnce(): Promise<YardError | undefined> {
         hidden: [],
         closed: [],
         workspace,
+        shared: workspace,
         mounts: [],
       },
     });

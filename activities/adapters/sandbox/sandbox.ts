@@ -23,8 +23,10 @@ export interface Confinement {
   hidden: string[];
   /** The pool's own services. */
   closed: Target[];
-  /** The attempt's folder. Its `home` is the program's HOME, and the sandbox's own files go beside that. */
+  /** The attempt's folder. Its `home` is the program's HOME. */
   workspace: string;
+  /** A folder for the files that all of a machine's sandboxes have alike. */
+  shared: string;
   /** What it needs beside its working folder. These may lie within what is hidden. */
   mounts: Mount[];
   /** Links to make in its HOME, by their paths there. */
@@ -55,7 +57,8 @@ export async function confine(
   const { settings, closed, workspace } = confinement;
   const { bwrap } = namespacePrograms();
   const given = surroundingsOf(confinement, command);
-  const own = mkdtempSync(join(workspace, 'sandbox-'));
+  // A credential is for this program alone, and not for the next one in its HOME.
+  const own = given.registries.secretFiles.size > 0 ? mkdtempSync(join(workspace, 'settings-')) : undefined;
   for (const folder of settings.write.filter((path) => !follow(path))) mkdirSync(folder, { recursive: true });
   prepareHome(confinement, given, own);
   const view = viewOf(confinement, given, own);
@@ -82,7 +85,7 @@ export async function confine(
     release() {
       gateway.release();
       // What is left goes with the workspace.
-      void rm(own, { recursive: true, force: true }).catch(() => undefined);
+      if (own) void rm(own, { recursive: true, force: true }).catch(() => undefined);
     },
   };
 }
@@ -118,17 +121,16 @@ function surroundingsOf({ agentSettings }: Confinement, command: Command): Surro
   };
 }
 
-/** `own` is a folder for this one program. */
-function prepareHome({ workspace, settings, links }: Confinement, given: Surroundings, own: string): void {
+function prepareHome({ workspace, settings, links }: Confinement, given: Surroundings, own: string | undefined): void {
   const { command, userHome, toolchains, registries, scripts } = given;
   const home = join(workspace, 'home');
-  for (const folder of [home, join(own, 'settings')]) mkdirSync(folder, { recursive: true });
+  mkdirSync(home, { recursive: true });
   for (const [path, text] of Object.entries(
     homeFiles({ ...registries.files, ...toolchains.files }, command.env.PATH),
   )) {
-    if (registries.secretFiles.has(path)) {
-      // A credential is not for the next program in this HOME.
-      write(join(own, 'settings', path), text);
+    if (own && registries.secretFiles.has(path)) {
+      mkdirSync(dirname(join(own, path)), { recursive: true });
+      writeFileSync(join(own, path), text);
       linkInHome(home, path, join(SETTINGS, path));
     } else {
       seedInHome(home, path, text);
@@ -139,31 +141,28 @@ function prepareHome({ workspace, settings, links }: Confinement, given: Surroun
     linkInHome(home, path, target);
 }
 
-function viewOf({ workspace, settings, hidden, mounts }: Confinement, given: Surroundings, own: string): FileView {
+function viewOf(
+  { workspace, shared, settings, hidden, mounts }: Confinement,
+  given: Surroundings,
+  own: string | undefined,
+): FileView {
   const { command, userHome, toolchains, registries, scripts } = given;
   const secret = hidden.flatMap((path) => follow(path) ?? []);
   const named = [...filesNamedBy(command, userHome), ...scripts, ...registries.paths].filter(
     (path) => !secret.some((folder) => isWithin(follow(path) ?? path, folder)),
   );
   const as = (access: Mount['access'], paths: readonly string[]): Mount[] => paths.map((path) => ({ path, access }));
-  const system = Object.entries(systemFiles(command.env.USER ?? 'yardmaster'));
   return new FileView([
     ...as('empty', ['/tmp', '/var/tmp']),
     ...as('read', [...SYSTEM, ...HARDWARE, ...toolchains.read, ...named, ...settings.read]),
     ...as('write', settings.write),
     ...as('hide', [...hidden, ...privateSystemFiles()]),
-    ...system.map(([path, text]): Mount => ({ path, access: 'read', from: write(join(own, path), text) })),
+    ...systemFiles(shared, command.env.USER ?? 'yardmaster'),
     { path: HOME, access: 'write', from: join(workspace, 'home') },
-    { path: SETTINGS, access: 'write', from: join(own, 'settings') },
+    ...(own ? [{ path: SETTINGS, access: 'write', from: own } as const] : []),
     { path: command.cwd, access: 'write' },
     ...mounts,
   ]);
-}
-
-function write(file: string, text: string): string {
-  mkdirSync(dirname(file), { recursive: true });
-  writeFileSync(file, text);
-  return file;
 }
 
 /** A program looks for `~/.m2` in its own HOME, so what is shown of the user's has a link there. */

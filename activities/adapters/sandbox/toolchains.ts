@@ -1,7 +1,7 @@
 /** The files that the programs on PATH need, wherever a version manager or a package manager has put them. */
-import { existsSync, readdirSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, readlinkSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { basename, delimiter, dirname, isAbsolute, join } from 'node:path';
+import { basename, delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
 import { findProgram } from '../process/environment.js';
 import { follow, isWithin, SYSTEM } from './mounts.js';
 
@@ -87,7 +87,11 @@ function filesOfFolder(folder: string, home: string): string[] {
     return target !== undefined && !isSystem(target) && statSync(target).isFile();
   });
   const own = isSystem(real) ? [] : aroundBin(real, home);
-  return [folder, ...own, ...leadingOut.flatMap((link) => filesOfProgram(link, home))];
+  const shown = [folder, ...own.filter((path) => existsSync(path))];
+  // Most links lead to what is shown already, and each path that is listed costs time at every start.
+  const isElsewhere = (link: string): boolean =>
+    !shown.some((path) => isWithin(resolve(real, readlinkSync(link)), path) && isWithin(follow(link) ?? '', path));
+  return [...shown, ...leadingOut.filter(isElsewhere).flatMap((link) => filesOfProgram(link, home))];
 }
 
 function aroundBin(folder: string, home: string): string[] {
