@@ -311,6 +311,14 @@ it('keeps what setup adds to its HOME, and lets a command agent reach its model'
   expect(await task.diff()).toContain('+registry=https://npm.test/\n+added=1\n+model');
 });
 
+it('asks a person about work whose agent was refused something', async () => {
+  const pool = await idlePool({ agents: { shell: shellAgent }, repos: { shop: { approval: 'risky' } } });
+  put(pool, { ...SHELL_AGENT, 'home/notes.txt': 'notes' });
+  await pool.start();
+  const task = await pool.yard.submit({ repo: 'shop', prompt: 'cat ~/notes.txt; touch a.txt' });
+  expect((await task.waitForGate()).reason).toContain(`hindered. The sandbox refused ${pool.dir}/home/notes.txt.`);
+});
+
 it('leaves a command agent on a job with no repository as it is', async () => {
   const pool = await idlePool({ agents: { shell: shellAgent }, repos: { shop: {} } });
   put(pool, SHELL_AGENT);
