@@ -1,3 +1,4 @@
+import { mkdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import type { DataConverter } from '@temporalio/common';
@@ -56,6 +57,8 @@ const STOP_PATIENCE_MS = 20_000;
 /** Returns once the workers are polling and, for a control worker, the orchestrator answers. */
 export async function startWorkers(given: Config, endpoint: Endpoint, roles: Roles, say: Log): Promise<Workers> {
   const repos = reposServed(given, roles.agents);
+  // Before anything is made in it, or the folder would be open to every account.
+  mkdirSync(given.dataDir, { recursive: true, mode: 0o700 });
   // git is asked for each remote as the repository's clone, which has to be there for that.
   for (const repo of repos) await createBare(cloneFolder(given, repo));
   const config = { ...given, policy: await policyWithRemotes(given) };

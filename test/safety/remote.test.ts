@@ -1,6 +1,6 @@
 /** What reaches a remote before approval, and which remote work lands in. */
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { idlePool, type TestPool } from '../support/pool.js';
@@ -55,6 +55,7 @@ describe('before approval', () => {
     const task = await pool.submit({ repo: 'shop' }, { write: { 'a.txt': 'a' } }, { write: { 'b.txt': 'b' } });
     await task.waitForGate();
     await pool.start(...FAR);
+    expect(statSync(join(pool.dir, 'far-data')).mode & 0o777).toBe(0o700);
     await pool.staffed();
     await pool.yard.drain('here');
     await task.rework({ note: 'More' });
