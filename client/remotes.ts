@@ -4,8 +4,7 @@ import { existsSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { mapValues } from '../core/json.js';
-import { formatAddress, readAddress } from '../core/remote.js';
+import { formatAddress, readAddress, withMissingRemotes } from '../core/remote.js';
 import type { Config } from '../core/schemas/config.js';
 import type { Policy } from '../core/schemas/policy.js';
 import { readSetting } from './keys.js';
@@ -36,13 +35,9 @@ export async function policyWithRemotes({
   const resolve = async (name: string, url: string): Promise<string> =>
     remoteOf(readSetting(url, `repos.${name}.url`), dataDir && cloneFolder({ dataDir, pool }, name));
   const found = Object.entries(repos).map(
-    async ([name, { url }]) => [name, await resolve(name, url).catch(() => undefined)] as const,
+    async ([name, { url }]) => [name, { remote: await resolve(name, url).catch(() => undefined) }] as const,
   );
-  const remotes = new Map(await Promise.all(found));
-  return {
-    ...policy,
-    repos: mapValues(policy.repos, (repo, name) => (remotes.get(name) ? { ...repo, remote: remotes.get(name) } : repo)),
-  };
+  return withMissingRemotes(policy, { repos: Object.fromEntries(await Promise.all(found)) });
 }
 
 /** git's settings can depend on where a repository lies, so they are read as the `clone` that pushes would read them. */

@@ -5,7 +5,7 @@ import type { Chunk, DiffRequest } from '../../core/protocol.js';
 import { type ChangedFile, reviewChange, statOf } from '../../core/review.js';
 import { listSome } from '../../core/text.js';
 import type { Clone } from '../adapters/git/clone.js';
-import { changedFiles, patchOf } from '../adapters/git/diff.js';
+import { changedFiles, patchOf, spanSince } from '../adapters/git/diff.js';
 import { scanChange, type SecretFile } from '../adapters/git/scan.js';
 import { redactSecrets } from '../adapters/secret-scan.js';
 import { journalled } from '../journal.js';
@@ -81,20 +81,6 @@ export function createCodeReviewer(machine: Machine): CodeReviewer {
       return { text: await redactSecrets(patch.slice(offset, end)), offset: end, more: end < patch.length };
     },
   };
-}
-
-/**
- * What sets the work apart from earlier work of its task, leaving out all that their bases differ in. A conflict shows
- * as its markers being taken out.
- */
-async function spanSince(
-  clone: Clone,
-  task: string,
-  earlier: Work,
-  work: Work,
-): Promise<Pick<Work, 'base' | 'commit'>> {
-  await clone.obtain(task, earlier);
-  return { base: (await clone.merge(earlier, work.base)).tree, commit: work.commit };
 }
 
 function listingOf(files: readonly ChangedFile[]): Pick<Review, 'files' | 'stat'> {

@@ -1,36 +1,39 @@
 import type { FileChange, Work } from '../../../core/evidence.js';
 import type { ChangedFile } from '../../../core/review.js';
-import { fieldsOf, type GitOptions, type GitResult } from './git.js';
+import type { Clone } from './clone.js';
+import { fieldsOf, type GitResult } from './git.js';
 
 const MAX_DIFF_BYTES = 20 * 2 ** 20;
 
 /** Two commits or trees to compare. */
 type Span = Pick<Work, 'base' | 'commit'>;
 
-export interface Repository {
-  run(args: readonly string[], options?: Partial<GitOptions>): Promise<GitResult>;
+/**
+ * What sets the work apart from earlier work of its task, leaving out all that their bases differ in. A conflict shows
+ * as its markers being taken out.
+ */
+export async function spanSince(clone: Clone, task: string, earlier: Work, work: Work): Promise<Span> {
+  await clone.obtain(task, earlier);
+  return { base: (await clone.merge(earlier, work.base)).tree, commit: work.commit };
 }
 
 /** Plumbing, so that the user's settings for `git diff` change nothing. */
-function diffTree(repository: Repository, { base, commit }: Span, options: readonly string[]): Promise<GitResult> {
-  return repository.run(['diff-tree', '-r', ...options, base, commit], { maxBytes: MAX_DIFF_BYTES });
+function diffTree(clone: Clone, { base, commit }: Span, options: readonly string[]): Promise<GitResult> {
+  return clone.run(['diff-tree', '-r', ...options, base, commit], { maxBytes: MAX_DIFF_BYTES });
 }
 
-export function patchOf(repository: Repository, work: Span): Promise<GitResult> {
-  return diffTree(repository, work, ['--patch', '--find-renames']);
+export function patchOf(clone: Clone, work: Span): Promise<GitResult> {
+  return diffTree(clone, work, ['--patch', '--find-renames']);
 }
 
 /** `complete` is false if the change is too large for all of its lines to be read. */
-export async function changedFiles(
-  repository: Repository,
-  work: Span,
-): Promise<{ files: ChangedFile[]; complete: boolean }> {
+export async function changedFiles(clone: Clone, work: Span): Promise<{ files: ChangedFile[]; complete: boolean }> {
   const [statuses, counts, gone, patch] = await Promise.all([
-    diffTree(repository, work, ['-z', '--name-status']),
-    diffTree(repository, work, ['-z', '--numstat']),
-    diffTree(repository, work, ['-z', '--name-only', '--find-renames', '--diff-filter=D']),
+    diffTree(clone, work, ['-z', '--name-status']),
+    diffTree(clone, work, ['-z', '--numstat']),
+    diffTree(clone, work, ['-z', '--name-only', '--find-renames', '--diff-filter=D']),
     // As text, or one NUL byte would hide a file from the scan for secrets.
-    diffTree(repository, work, ['--patch', '--unified=0', '--text']),
+    diffTree(clone, work, ['--patch', '--unified=0', '--text']),
   ]);
   const letters = fieldsOf(statuses.stdout).filter((_, index) => index % 2 === 0);
   const deleted = new Set(fieldsOf(gone.stdout));

@@ -34,6 +34,11 @@ export interface GitResult {
   truncated: boolean;
 }
 
+/** A clone, or a worktree with its own index and objects. */
+export interface Repository {
+  run(args: readonly string[], options?: Partial<GitOptions>): Promise<GitResult>;
+}
+
 /** Set when Yardmaster is started from a git hook, where they would point every command at the wrong repository. */
 const LOCATING = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|NAMESPACE|PREFIX)$/;
 const PROGRESS = /^.*(\r|, done\.\s*\n)/gm;

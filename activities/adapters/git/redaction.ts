@@ -1,8 +1,7 @@
 /** Takes the secrets out of a change before it is kept. The review then finds the marks that stand in their places. */
 import { markOf } from '../secret-scan.js';
 import type { Secrets } from '../secrets.js';
-import type { Repository } from './diff.js';
-import { BYTES } from './git.js';
+import { BYTES, type Repository } from './git.js';
 import { isWide, scanChange, type SecretFile } from './scan.js';
 
 /** The tree as it is, or else one like it with a mark for each secret that it adds to `base`. `index` is a spare file. */

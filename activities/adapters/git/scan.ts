@@ -2,8 +2,7 @@
 import { setImmediate as letOthersRun } from 'node:timers/promises';
 import { findMarks, findSecrets, type SecretHit } from '../secret-scan.js';
 import type { Secrets } from '../secrets.js';
-import type { Repository } from './diff.js';
-import { BYTES, fieldsOf } from './git.js';
+import { BYTES, fieldsOf, type Repository } from './git.js';
 
 export interface SecretFile {
   /** As bytes, like `content` and each hit's value. */
