@@ -1,4 +1,5 @@
 import { lintSource } from '@secretlint/core';
+import { secretLintProfiler } from '@secretlint/profiler';
 import { rules as recommended } from '@secretlint/secretlint-rule-preset-recommend';
 
 export interface SecretHit {
@@ -6,6 +7,9 @@ export interface SecretHit {
   kind: string;
   value: string;
 }
+
+// The scanner keeps the timings of every scan for good, and searches them all at each. It has no option against that.
+secretLintProfiler.mark = (): void => undefined;
 
 const RULES = recommended
   // An agent could otherwise switch the scan off with a comment. Disabling the rule through its preset has no effect.
