@@ -65,6 +65,9 @@ function fallDue(size, msPerTask) {
       early: starts.filter(({ atMs }) => atMs < dueMs).length,
       outOfOrder: `${passedOver} of ${pairs.length} pairs`,
       perSecond: (starts.length * 1000) / (starts.at(-1)?.atMs - dueMs),
+      fillMs: starts[SLOTS - 1]?.atMs - dueMs,
+      pauseMs: Math.max(...starts.slice(1).map(({ atMs }, index) => atMs - starts[index].atMs)),
+      soon: starts.filter(({ atMs }) => atMs < dueMs + 180_000).length,
       msPerTask: (asleepMs - beganMs) / size,
     };
     if (succeeded !== size || starts.length !== size || found.twice + found.early + passedOver > 0)
@@ -93,6 +96,9 @@ export async function burst() {
       ratio(many.perSecond, few.perSecond),
       '0.7x or more',
     ],
+    [`Until ${SLOTS} of them have started`, seconds(many.fillMs), seconds(few.fillMs), '', '10 s'],
+    ['The longest pause between two starts', seconds(many.pauseMs), seconds(few.pauseMs), '', '10 s'],
+    ['Started in the first three minutes', String(many.soon), '', '', ''],
     [
       "The workers' memory after them",
       `${Math.round(many.megabytes)} MB`,

@@ -23,6 +23,7 @@ import type { Session } from '../client/connection/session.js';
 import { controlQueue, orchestratorQueue } from '../core/protocol/names.js';
 import type { Config } from '../core/schemas/config.js';
 import type { Ledger } from '../ledger/database.js';
+import { sleeperSinks } from './upkeep/sleepers.js';
 
 /**
  * The SDK takes a stack trace of every promise that a workflow makes, and maps it to the source, which costs more than
@@ -78,6 +79,7 @@ export function controlWorkers(
       ...workflows,
       taskQueue: controlQueue(pool),
       activities: forTasks,
+      sinks: sleeperSinks(session.client),
       maxCachedWorkflows: 1000,
       // With more at once, each waits so long that it misses the sticky timeout, and is replayed behind any backlog.
       maxConcurrentWorkflowTaskExecutions: 12,

@@ -31,6 +31,17 @@ describe('a start time', () => {
     expect((await pool.cli('reschedule', task.id, '--now')).code).toBe(1);
   });
 
+  it('wakes the task on the common queue, where a crowd cannot hold up those that have slots', async () => {
+    const queueOfWake = async () => {
+      const task = await pool.submit({ ...any, delay: '6s' });
+      await task.result();
+      const events = (await pool.workflow(task.id).fetchHistory()).events!;
+      const fired = events.findIndex((event) => event.timerFiredEventAttributes);
+      return events[fired + 1]?.workflowTaskScheduledEventAttributes?.taskQueue?.name;
+    };
+    await expect.poll(queueOfWake).toBe(`yardmaster.${pool.name}`);
+  });
+
   it.each([
     ['-5m', 'is negative'],
     ['10', 'has no unit'],

@@ -6,6 +6,7 @@ import { isoTime } from '../../../core/util/duration.js';
 import { control } from '../../shared/control.js';
 import { countTurn } from '../../shared/count-turn.js';
 import { type Alarm, interruptible } from '../../shared/interrupt.js';
+import { worker } from '../../shared/sinks.js';
 import { AGAIN, escalation, type Next } from '../next.js';
 import type { CurrentPlan } from '../plan.js';
 import type { TaskState } from '../state.js';
@@ -71,6 +72,7 @@ export class Timetable {
       if (!opening) this.dueAtMs = undefined;
       const time = isoTime(dueAtMs);
       state.enter('scheduled', opening ? `its start window, which opens at ${time}` : `its start time, ${time}`);
+      worker.letGo();
       const next = await this.waitUntil(dueAtMs, `Start at ${time}`);
       if (next !== AGAIN) return next;
       await plan.refresh();
