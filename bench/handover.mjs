@@ -5,19 +5,21 @@ import { runTasks, ticks, withPool } from './pool.mjs';
 import { gapsIn, stopwatch } from './stopwatch.mjs';
 
 export async function handover() {
-  const { brief, bareBrief, long, bareLong } = await withPool(
+  const { brief, bareBrief, confirmed, long, bareLong } = await withPool(
     (dir) => ({ agents: { watch: stopwatch(dir) } }),
     (yard, pool) =>
-      withBareTemporal(pool, pool.settings.agents, (runAll, queue) => {
+      withBareTemporal(pool, pool.settings.agents, async (runAll, queue, taskQueue) => {
+        await pool.temporal.workflow.start('confirmer', { taskQueue, workflowId: 'confirmer' });
         const ours = (count) => runTasks(yard, pool, ticks(count));
-        const bare = (count) =>
+        const bare = (count, confirmer) =>
           runAll(
             'oneJob',
-            ticks(count).map((job) => [queue, job]),
+            ticks(count).map((job) => [queue, { ...job, confirmer }]),
           );
         return interleaved(3, {
           brief: () => gapsIn(pool.dir, 0.3, () => ours(25)),
           bareBrief: () => gapsIn(pool.dir, 0.3, () => bare(25)),
+          confirmed: () => gapsIn(pool.dir, 0.3, () => bare(25, 'confirmer')),
           long: () => gapsIn(pool.dir, 10, () => ours(3)),
           bareLong: () => gapsIn(pool.dir, 10, () => bare(3)),
         });
@@ -29,7 +31,14 @@ export async function handover() {
       `${brief.gapMs} ms`,
       `${bareBrief.gapMs} ms, bare Temporal`,
       ratio(brief.gapMs, bareBrief.gapMs),
-      '100 ms',
+      '40 ms',
+    ],
+    [
+      'The same',
+      `${brief.gapMs} ms`,
+      `${confirmed.gapMs} ms, bare with one question`,
+      ratio(brief.gapMs, confirmed.gapMs),
+      '',
     ],
     [
       'A slot is busy, on tasks of 10 s',

@@ -14,25 +14,22 @@ async function rateOfBullMq() {
 }
 
 export async function jobs() {
-  const { yardmaster, bare, bullMq } = await withSink((yard, pool) =>
-    withBareTemporal(pool, {}, (runAll) =>
-      interleaved(3, {
-        yardmaster: async () => JOBS / (await secondsOf(() => runTasks(yard, pool, ticks(JOBS)))),
-        bare: async () =>
-          JOBS /
-          (await secondsOf(() =>
-            runAll(
-              'fiveSteps',
-              times(JOBS, () => []),
-            ),
-          )),
+  const { yardmaster, bare, empty, bullMq } = await withSink((yard, pool) =>
+    withBareTemporal(pool, {}, (runAll) => {
+      const rateOf = (run) => async () => JOBS / (await secondsOf(run));
+      const noArguments = times(JOBS, () => []);
+      return interleaved(3, {
+        yardmaster: rateOf(() => runTasks(yard, pool, ticks(JOBS))),
+        bare: rateOf(() => runAll('fiveSteps', noArguments)),
+        empty: rateOf(() => runAll('emptyJob', noArguments)),
         bullMq: rateOfBullMq,
-      }),
-    ),
+      });
+    }),
   );
   const rate = yardmaster.toFixed(1);
   return [
-    ['Jobs a second', rate, `${bare.toFixed(1)}, bare Temporal`, ratio(yardmaster, bare), '1.0x or more'],
+    ['Jobs a second', rate, `${bare.toFixed(1)}, bare Temporal`, ratio(yardmaster, bare), '1.2x or more'],
+    ['Jobs a second', rate, `${empty.toFixed(1)}, its own calls, empty`, ratio(yardmaster, empty), ''],
     ['Jobs a second', rate, `${Math.round(bullMq)}, BullMQ`, `1/${Math.round(bullMq / yardmaster)}`, ''],
   ];
 }

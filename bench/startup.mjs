@@ -14,10 +14,11 @@ export function startup() {
       async () =>
         1000 * (await secondsOf(() => execFileSync(process.execPath, args, { cwd: pool.dir, env })));
     const cli = fileURLToPath(CLI);
-    const { nothing, help, list } = await interleaved(21, {
+    const { nothing, help, list, bare } = await interleaved(21, {
       nothing: node('-e', '0'),
       help: node(cli, '--help'),
       list: node(cli, 'list'),
+      bare: node(fileURLToPath(new URL('baselines/list.cjs', import.meta.url)), pool.address),
     });
     const row = (command, ms, target) => [
       command,
@@ -26,6 +27,10 @@ export function startup() {
       ratio(ms, nothing),
       target,
     ];
-    return [row('`--help`', help, '3x or less'), row('`list`', list, '10x or less')];
+    return [
+      row('`--help`', help, '3x or less'),
+      row('`list`', list, '10x or less'),
+      ['`list`', `${Math.round(list)} ms`, `${Math.round(bare)} ms, Temporal's client alone`, ratio(list, bare), ''],
+    ];
   });
 }

@@ -1,5 +1,6 @@
 // Bare Temporal, in a process of its own: a workflow worker, and an activity worker for each agent.
 import { fileURLToPath } from 'node:url';
+import { Context } from '@temporalio/activity';
 import { bundleWorkflowCode, DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { attempt } from './attempt.mjs';
 
@@ -8,13 +9,19 @@ Runtime.install({ logger: new DefaultLogger('ERROR') });
 const connection = await NativeConnection.connect({ address });
 const workflowsPath = fileURLToPath(new URL('workflows.mjs', import.meta.url));
 const { code } = await bundleWorkflowCode({ workflowsPath, logger: new DefaultLogger('ERROR') });
+const handleOf = (id) => Context.current().client.workflow.getHandle(id);
+const ask = async () => {
+  const asking = handleOf(Context.current().info.workflowExecution.workflowId);
+  // Once its workflow task is over, as an orchestrator's answer comes.
+  setTimeout(() => void asking.signal('grant'), 200);
+};
 const workers = await Promise.all([
   Worker.create({
     connection,
     taskQueue: queue,
     // Without a stack trace of every promise, like Yardmaster's own workflows.
     workflowBundle: { code: code.replace(/\n(?=\/\/# sourceMappingURL=[^\n]*\n?$)/, '\nError.stackTraceLimit = 0;\n') },
-    activities: { nothing: async () => undefined },
+    activities: { nothing: async () => undefined, ask },
   }),
   ...Object.entries(agents).map(async ([name, agent]) =>
     Worker.create({
@@ -22,7 +29,12 @@ const workers = await Promise.all([
       connection: await NativeConnection.connect({ address }),
       taskQueue: `${queue}.agents`,
       maxConcurrentActivityTaskExecutions: agent.capacity ?? 1,
-      activities: { work: (job) => attempt(name, agent, job) },
+      activities: {
+        async work({ confirmer, ...job }) {
+          if (confirmer) await handleOf(confirmer).executeUpdate('confirm');
+          return attempt(name, agent, job);
+        },
+      },
     }),
   ),
 ]);

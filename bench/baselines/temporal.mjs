@@ -10,5 +10,7 @@ export function withBareTemporal({ address, temporal }, agents, work) {
     await pMap(await pMap(argumentLists, start, { concurrency: 16 }), (handle) => handle.result(), { concurrency: 4 });
   };
   const script = new URL('temporal-worker.mjs', import.meta.url);
-  return withProcess(script, [JSON.stringify({ address, queue, agents })], () => work(runAll, `${queue}.agents`));
+  return withProcess(script, [JSON.stringify({ address, queue, agents })], () =>
+    work(runAll, `${queue}.agents`, queue),
+  );
 }
