@@ -70,11 +70,12 @@ export async function withPool(configure, work) {
 
 /** Submits the tasks, and waits for their ends as the bare baseline does. It throws unless all have succeeded. */
 export async function runTasks(yard, { temporal }, tasks) {
-  await pMap(
+  return pMap(
     await yard.submitAll(tasks),
     async ({ id }) => {
-      const { status } = await temporal.workflow.getHandle(`${yard.pool}/task/${id}`).result();
-      if (status !== 'succeeded') throw new Error(`${id} ended as ${status}.`);
+      const view = await temporal.workflow.getHandle(`${yard.pool}/task/${id}`).result();
+      if (view.status !== 'succeeded') throw new Error(`${id} ended as ${view.status}.`);
+      return view;
     },
     { concurrency: 4 },
   );

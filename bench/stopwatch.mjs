@@ -16,5 +16,6 @@ export async function gapsIn(dir, secondsEach, run) {
   const times = readFileSync(join(dir, 'times'), 'utf8').trim().split('\n').map(Number);
   const gaps = times.flatMap((ms, index) => (index > 0 && index % 2 === 0 ? ms - times[index - 1] : []));
   // From the first end to the last, which holds one gap for each process.
-  return { gapMs: median(gaps), busy: 1 - gaps.reduce((sum, ms) => sum + ms) / (times.at(-1) - times[1]) };
+  const processMs = median(times.flatMap((ms, index) => (index % 2 === 1 ? ms - times[index - 1] : [])));
+  return { processMs, gapMs: median(gaps), busy: 1 - gaps.reduce((sum, ms) => sum + ms) / (times.at(-1) - times[1]) };
 }

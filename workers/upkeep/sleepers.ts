@@ -6,6 +6,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import type { InjectedSinks } from '@temporalio/worker';
+import type { WorkflowInfo } from '@temporalio/workflow';
 import { SECOND } from '../../core/util/duration.js';
 import type { WorkerSinks } from '../../workflows/shared/sinks.js';
 
@@ -13,14 +14,19 @@ import type { WorkerSinks } from '../../workflows/shared/sinks.js';
 const SETTLE_MS = 3 * SECOND;
 
 export function sleeperSinks({ workflowService, options: { namespace } }: Client): InjectedSinks<WorkerSinks> {
+  const letGo = async ({ workflowId, runId, historyLength }: WorkflowInfo): Promise<void> => {
+    const execution = { workflowId, runId };
+    await sleep(SETTLE_MS, undefined, { ref: false });
+    await workflowService.resetStickyTaskQueue({ namespace, execution });
+    // The server does that only in its cache, until the next write. This is a write that does not wake the task.
+    await workflowService.updateWorkflowExecutionOptions({
+      namespace,
+      workflowExecution: execution,
+      workflowExecutionOptions: { priority: { fairnessKey: `sleeper ${historyLength}` } },
+      updateMask: { paths: ['priority'] },
+    });
+  };
   return {
-    worker: {
-      letGo: {
-        fn: ({ workflowId, runId }) =>
-          void sleep(SETTLE_MS, undefined, { ref: false })
-            .then(() => workflowService.resetStickyTaskQueue({ namespace, execution: { workflowId, runId } }))
-            .catch(() => undefined),
-      },
-    },
+    worker: { letGo: { fn: (info) => void letGo(info).catch(() => undefined) } },
   };
 }

@@ -37,7 +37,9 @@ describe('a start time', () => {
       await task.result();
       const events = (await pool.workflow(task.id).fetchHistory()).events!;
       const fired = events.findIndex((event) => event.timerFiredEventAttributes);
-      return events[fired + 1]?.workflowTaskScheduledEventAttributes?.taskQueue?.name;
+      // Without that write, the server forgets it when it drops the task from its cache.
+      const isSaved = events[fired - 1]?.workflowExecutionOptionsUpdatedEventAttributes;
+      return isSaved && events[fired + 1]?.workflowTaskScheduledEventAttributes?.taskQueue?.name;
     };
     await expect.poll(queueOfWake).toBe(`yardmaster.${pool.name}`);
   });
