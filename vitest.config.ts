@@ -35,6 +35,7 @@ const SYSTEM = {
   integration: {},
   scheduling: {},
   backlog: {},
+  team: {},
   trackers: { testTimeout: 400_000 },
   repositories: {},
   night: { testTimeout: 1_800_000 },

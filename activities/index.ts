@@ -3,7 +3,6 @@ import type { ChangeRoles } from './change/change-roles.js';
 import type { PolicyTarget } from './change/policy-target.js';
 import type { ProxyHost } from './change/proxy-host.js';
 import type { TrafficTarget } from './change/traffic-target.js';
-import type { Peer } from './host/peer.js';
 import type { Delivery } from './implementer/delivery/delivery.js';
 import type { PullRequests } from './implementer/delivery/pull-requests.js';
 import type { Train } from './implementer/delivery/train.js';
@@ -12,6 +11,7 @@ import type { Signing } from './implementer/signing.js';
 import type { Stacking } from './implementer/stacking.js';
 import type { Takeover } from './implementer/takeover.js';
 import type { Monitor } from './monitor/monitor.js';
+import type { Peer } from './monitor/peer.js';
 import type { RepoProbe } from './monitor/repo-probe.js';
 import type { Researcher } from './monitor/researcher.js';
 import type { AnswerReader } from './planner/answers.js';
@@ -21,6 +21,7 @@ import type { Planner } from './planner/planner.js';
 import type { Rivals } from './planner/rivals.js';
 import type { Specialist } from './planner/specialist.js';
 import type { CodeReviewer, JobReviewer } from './reviewer/reviewer.js';
+import type { Archivist } from './support/archivist.js';
 import type { Notifier } from './support/notifier.js';
 import type { Recorder } from './support/recorder.js';
 import type { SignalBatcher } from './support/signal-batcher.js';
@@ -41,6 +42,7 @@ export type ControlActivities = Planner &
   Rivals &
   AnswerReader &
   Verifier &
+  Archivist &
   ChangeRoles &
   PolicyTarget &
   TrafficTarget;
@@ -53,7 +55,7 @@ export type PoolActivities = Monitor & Recorder & Verifier;
 /** On each agent's queue, served where the agent is installed. */
 export type AgentActivities = Implementer;
 
-/** On each repository's queue, served by every agent worker that has the repository. */
+/** On each repository's queues, served by every worker that has the repository. */
 export type RepoActivities = CodeTester &
   CodeReviewer &
   Delivery &

@@ -1,13 +1,14 @@
 /** What the commands share: the global options, and the way to a pool. */
 import type { Command } from '@commander-js/extra-typings';
+import type { Session } from '../client/connection/session.js';
 import type { Yard } from '../client/index.js';
 import type { Config } from '../core/schemas/config.js';
 import { parseStatus } from '../core/task/states.js';
 import type { TaskSummary } from '../core/task/view.js';
 import { type Duration, durationFault } from '../core/util/duration.js';
 import { InputError } from '../core/util/errors.js';
-import type { Ledger } from '../ledger/database.js';
 import { printJson, printLines, say } from './output.js';
+import type { LedgerLine } from './security/ledger-line.js';
 
 export type Program = Command<[], { config?: string; key?: string; json?: true }>;
 
@@ -42,16 +43,23 @@ export async function configOf(program: Program): Promise<Config> {
   return loadConfig(program.opts().config, say);
 }
 
+/** Through a tunnel of its own, on a machine that has joined another. */
+export async function sessionOf(program: { opts(): { config?: string; key?: string } }): Promise<Session> {
+  const { openSession } = await import('../client/connection/open.js');
+  return openSession(program.opts(), async (server) =>
+    (await import('../workers/server/tunnel.js')).tunnelToPool(server, say),
+  );
+}
+
 export async function withYard(program: Program, work: (yard: Yard) => Promise<void>): Promise<void> {
-  const { connect } = await import('../client/index.js');
+  const library = await import('../client/index.js');
   const { tellingTroubles } = await import('./troubles.js');
-  const yard = await connect(program.opts());
+  const yard = new library.Yard(await sessionOf(program));
   await tellingTroubles(yard, () => work(yard)).finally(() => yard.close());
 }
 
-export async function withOwnLedger<T>(program: Program, work: (ledger: Ledger) => Promise<T>): Promise<T> {
-  const { withLedger } = await import('../workers/ledger.js');
-  return withLedger(await configOf(program), work);
+export async function withLedgerLine<T>(program: Program, work: (line: LedgerLine) => Promise<T>): Promise<T> {
+  return (await import('./security/ledger-line.js')).withLineTo(program.opts(), () => sessionOf(program), work);
 }
 
 /** Prints a command's result: as JSON, or as lines for a person. */

@@ -19,9 +19,11 @@ import { drain, endRest, pause, rebuild, resume } from './commands/operate/order
 import { policy } from './commands/operate/policy.js';
 import { tokens } from './commands/operate/tokens.js';
 import { traffic } from './commands/operate/traffic.js';
+import { openConsole } from './commands/run/console.js';
 import { demo } from './commands/run/demo.js';
 import { doctor } from './commands/run/doctor.js';
 import { init } from './commands/run/init.js';
+import { join } from './commands/run/join.js';
 import { mcp } from './commands/run/mcp.js';
 import { server } from './commands/run/server.js';
 import { service } from './commands/run/service.js';
@@ -41,7 +43,7 @@ import { examples, type Program } from './context.js';
 
 /** Commands import Temporal and the rest only when they run, so that `--help` and a typing mistake answer at once. */
 const GROUPS: Record<string, ((program: Program) => void)[]> = {
-  'Run:': [init, doctor, demo, up, service, server, worker, mcp],
+  'Run:': [init, doctor, demo, up, join, service, server, worker, openConsole, mcp],
   'Submit and look:': [submit, schedule, list, show, wait, transcript, logs, diff, why, fleet],
   'Decide:': [approve, reject, rework, answer, tell, checkout, amend, retry, reschedule, cancel],
   'Operate:': [pause, resume, drain, endRest, rebuild, policy, keys, tokens, audit, backup, restore],

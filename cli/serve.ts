@@ -1,10 +1,11 @@
 import { fstatSync } from 'node:fs';
 import { type Endpoint, findEndpoint } from '../client/connection/endpoint.js';
 import type { Console } from '../console/server.js';
-import type { Config } from '../core/schemas/config.js';
+import type { Config, ServerSettings } from '../core/schemas/config.js';
 import { ONLY_HOST } from '../core/schemas/traffic.js';
+import { InputError } from '../core/util/errors.js';
 import { type Service, startServer } from '../workers/server/server.js';
-import { startTunnel, type Tunnel } from '../workers/server/tunnel.js';
+import { tunnelToPool } from '../workers/server/tunnel.js';
 import type { Roles } from '../workers/start.js';
 import { jsonLog, type Log } from '../workers/telemetry/telemetry.js';
 import { answer, type Program } from './context.js';
@@ -26,7 +27,8 @@ export function untilInterrupted(): Promise<void> {
 
 export interface Parts {
   server: boolean;
-  tunnel?: Tunnel;
+  /** In place of the file's. */
+  tunnel?: Pick<ServerSettings, 'ssh' | 'sshConfig'>;
   roles?: Roles;
   console?: boolean;
 }
@@ -40,11 +42,12 @@ function printsToJournal(): boolean {
 }
 
 /** A target with several hosts is left out, as only its user knows which of them this machine is. */
-export function allRoles({ agents, traffic }: Config): Roles {
+export function allRoles({ agents, traffic, server }: Config): Roles {
   const proxies = Object.entries(traffic).flatMap(([name, { hosts }]) =>
     hosts.length === 1 ? [hosts[0] === ONLY_HOST ? name : `${name}/${hosts[0]}`] : [],
   );
-  return { control: true, agents: Object.keys(agents), everyAgent: true, proxies };
+  const hasJoined = server.ssh !== undefined;
+  return { control: !hasJoined, checks: hasJoined, agents: Object.keys(agents), everyAgent: true, proxies };
 }
 
 /** Starts the parts, runs `work`, and stops them in the reverse order. */
@@ -60,7 +63,6 @@ export async function withServices(
     // The SDK's worker takes about as long to load as the server takes to start.
     const loading = parts.roles && import('../workers/start.js');
     if (parts.server) started.unshift(await startServer(config, endpoint, log));
-    if (parts.tunnel) started.unshift(await startTunnel(parts.tunnel, log));
     const workers = parts.roles && (await (await loading)?.startWorkers(config, endpoint, parts.roles, log));
     if (workers) started.unshift(workers);
     const site = parts.console
@@ -73,6 +75,12 @@ export async function withServices(
   }
 }
 
+/** All that the file gives this machine to do. */
+export function serveAll(program: Program, config: Config): Promise<void> {
+  const isHome = config.server.ssh === undefined;
+  return serve(program, config, { server: isHome, console: isHome, roles: allRoles(config) });
+}
+
 /** The body of `up`, `server` and `worker`. */
 export async function serve(
   program: Program,
@@ -80,6 +88,24 @@ export async function serve(
   parts: Parts,
   endpoint = findEndpoint(config.server),
 ): Promise<void> {
+  const server = { ...config.server, ...parts.tunnel };
+  const { ssh } = server;
+  const { agents = [], proxies = [], control, checks } = parts.roles ?? {};
+  if (ssh !== undefined && (parts.server || parts.console || control))
+    throw new InputError('usage', `The server, the control worker and the console stay on ${ssh}, with the ledger.`);
+  if (control && !config.holdsPolicy)
+    throw new InputError('invalid_config', `${config.file}: agents: needs at least one agent`);
+  if (parts.roles && !control && agents.length + proxies.length === 0 && !(checks && Object.keys(config.repos)[0]))
+    throw new InputError(
+      'nothing_to_serve',
+      `${config.file} has no agent and no repository for this machine to serve.`,
+    );
+  const tunnel =
+    ssh !== undefined && (endpoint.embedded || parts.tunnel) ? await tunnelToPool(server, logOf(config)) : undefined;
+  await serveAt(program, config, parts, tunnel?.endpoint ?? endpoint).finally(() => tunnel?.stop());
+}
+
+async function serveAt(program: Program, config: Config, parts: Parts, endpoint: Endpoint): Promise<void> {
   const interrupted = untilInterrupted();
   const { pool, dataDir } = config;
   const { address, namespace, uiUrl } = endpoint;
@@ -96,6 +122,7 @@ export async function serve(
         control && 'control worker',
         site && 'console',
         ...agents.map((name) => `agent ${name}`),
+        parts.roles?.checks && config.worker.checks !== 0 && Object.keys(config.repos).length > 0 && 'checks',
         ...proxies.map((name) => `proxy ${name}`),
       ];
       answer(
@@ -118,7 +145,7 @@ export async function serve(
           `Yardmaster is ready: ${running.filter(Boolean).join(', ')}`,
           `  Pool      ${pool}`,
           signIn !== null && `  Console   ${signIn}`,
-          `  Temporal  ${address}, namespace ${namespace}${parts.tunnel ? `, through ${parts.tunnel.destination}` : ''}`,
+          `  Temporal  ${address}, namespace ${namespace}${endpoint.through ? `, through ${endpoint.through}` : ''}`,
           uiUrl !== null && `  Web UI    ${uiUrl}`,
           `  Data      ${dataDir}`,
         ],

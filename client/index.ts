@@ -1,4 +1,5 @@
-export { connect, type ConnectOptions, Yard } from './yard.js';
+export { connect, Yard } from './yard.js';
+export type { ConnectOptions } from './connection/open.js';
 export {
   type DecisionOptions,
   type DiffOptions,
@@ -40,6 +41,7 @@ export {
 export type { CheckResult, Evidence, Finding, Opinion } from '../core/review/evidence.js';
 export type { PolicyDifference } from '../core/change/policy-diff.js';
 export type { Fleet, FleetAgent } from '../core/routing/fleet.js';
+export type { FleetMachine } from '../core/routing/machines/view.js';
 export type { InForce, Policy, VersionedPolicy } from '../core/schemas/policy.js';
 export type { PreviewOptions, ScheduleRequest } from '../core/schemas/schedule.js';
 export type { Task } from '../core/schemas/task.js';

@@ -6,20 +6,18 @@ import { orchestratorId } from '../core/protocol/names.js';
 import { type Gate, placeInInbox } from '../core/review/decision.js';
 import type { Fleet } from '../core/routing/fleet.js';
 import type { Trouble } from '../core/routing/health/troubles.js';
-import type { Order } from '../core/routing/reducer.js';
-import { describeFault, name, parseWith } from '../core/schemas/common.js';
+import { type Order, subjectOfOrder } from '../core/routing/reducer.js';
 import type { InForce } from '../core/schemas/policy.js';
 import type { Task } from '../core/schemas/task.js';
+import { whyNotApprover } from '../core/security/access.js';
 import type { TaskStatus } from '../core/task/states.js';
 import type { TaskSummary } from '../core/task/view.js';
 import { InputError } from '../core/util/errors.js';
 import { entryOf } from '../core/util/json.js';
 import { Policies } from './changes/policies.js';
 import { Traffic } from './changes/traffic.js';
-import { findConfig, loadConfig } from './config/config.js';
-import { findEndpoint } from './connection/endpoint.js';
-import { findSigner } from './connection/keys.js';
-import { Session, stamp } from './connection/session.js';
+import { type ConnectOptions, openSession } from './connection/open.js';
+import { type Session, stamp } from './connection/session.js';
 import { countTasks, type ListOptions, listTasks, type TaskPage } from './tasks/list.js';
 import { Schedules } from './tasks/schedules.js';
 import type { TaskDetails } from './tasks/show.js';
@@ -28,26 +26,8 @@ import { doingOf } from './tasks/doing.js';
 import { TaskHandle } from './tasks/task-handle.js';
 import { settledFor, waitFor, type WaitOptions } from './tasks/wait.js';
 
-export interface ConnectOptions {
-  /** The path of `yardmaster.yaml`. By default it is found as the CLI finds it. */
-  config?: string;
-  /** With a pool named here, no configuration is needed. */
-  pool?: string;
-  /** A Temporal frontend, as `host:port`. */
-  address?: string;
-  namespace?: string;
-  /** The file of the private key that signs. By default `YARDMASTER_KEY`, or the user's own if there is one. */
-  key?: string;
-}
-
 export async function connect(options: ConnectOptions = {}): Promise<Yard> {
-  const config =
-    options.pool !== undefined && findConfig(options.config) === undefined ? undefined : loadConfig(options.config);
-  const pool = parseWith(name, options.pool ?? config?.pool);
-  if (pool.faults) throw new InputError('invalid_pool', `pool: ${pool.faults.map(describeFault).join('; ')}`);
-  const endpoint = findEndpoint(config?.server ?? { port: 7233, uiPort: 8233 }, options);
-  const settings = pool.value === config?.pool ? config : { pool: pool.value, encryption: config?.encryption };
-  return new Yard(await Session.open(endpoint, settings, { signer: findSigner(options.key) }));
+  return new Yard(await openSession(options));
 }
 
 /** One pool. Get it from `connect`, and `close` it when done. */
@@ -135,13 +115,22 @@ export class Yard {
     return open.toSorted((a, b) => (placeInInbox(a) < placeInInbox(b) ? -1 : 1));
   }
 
+  /** Why this user's approval would not count at a task's gate, for each task. */
+  async approvalObstacle(): Promise<(task: TaskSummary) => string | undefined> {
+    const policy = (await this.#session.guard(this.#session.policy()))?.policy;
+    const name = policy && this.#session.nameUnder(policy);
+    return (task) => (policy?.access && name !== undefined ? whyNotApprover(policy.access, name, task) : undefined);
+  }
+
   /** How many tasks Temporal's index has in a state. */
   count(status: TaskStatus): Promise<number> {
     return this.#session.guard(countTasks(this.#session, status));
   }
 
   /** Every page of `list`. */
-  async listAll(options: Pick<ListOptions, 'status' | 'labels' | 'changes'> = {}): Promise<TaskSummary[]> {
+  async listAll(
+    options: Pick<ListOptions, 'status' | 'labels' | 'changes' | 'submitter' | 'repo'> = {},
+  ): Promise<TaskSummary[]> {
     const found = new Map<string, TaskSummary>();
     let cursor: string | undefined;
     do {
@@ -205,6 +194,16 @@ export class Yard {
     return this.order('drain', agent);
   }
 
+  /** The machine finishes what it has, and takes no more work for its agents, no checks and no deliveries. */
+  drainMachine(machine: string): Promise<void> {
+    return this.orderMachine('drain', machine);
+  }
+
+  /** Ends a machine's drain and its rests. */
+  resumeMachine(machine: string): Promise<void> {
+    return this.orderMachine('resume', machine);
+  }
+
   /** Lets an agent, and all that share its quota, start again before their rest is over. */
   endRest(agent: string): Promise<void> {
     return this.order('end-rest', agent);
@@ -227,9 +226,20 @@ export class Yard {
         `The pool has no agent "${agent}". It has: ${Object.keys(agents).join(', ')}.`,
       );
     }
-    const statement = { action: 'order', order: action, subject: agent, stamp: stamp() } as const;
+    await this.send({ action, agent });
+  }
+
+  private async orderMachine(action: 'drain' | 'resume', machine: string): Promise<void> {
+    const names = await this.#session.guard(this.#session.machines());
+    if (!names.includes(machine))
+      throw new InputError('unknown_machine', `The pool has no machine "${machine}". It has: ${names.join(', ')}.`);
+    await this.send({ action, machine });
+  }
+
+  private async send(given: Pick<Order, 'action' | 'agent' | 'machine'>): Promise<void> {
+    const statement = { action: 'order', order: given.action, subject: subjectOfOrder(given), stamp: stamp() } as const;
     const signature = await this.#session.signIfAllowed(statement);
-    const order: Order = { action, agent, by: this.#session.user, stamp: statement.stamp, signature };
+    const order: Order = { ...given, by: this.#session.user, stamp: statement.stamp, signature };
     await this.reach((orchestrator) => orchestrator.signal(SIGNAL.order, order));
   }
 

@@ -11,13 +11,14 @@ import { PAGE_SCOPES, type Scope } from '../core/security/scopes.js';
 import { DAY, isoTime } from '../core/util/duration.js';
 import { InputError, messageOf, systemCodeOf, YardError } from '../core/util/errors.js';
 import { type Ledger, retryWhileBusy } from '../ledger/database.js';
+import { enterToken } from '../ledger/questions.js';
 import { currentPolicy } from '../ledger/tables/policies.js';
 import { readToken, revokeToken } from '../ledger/tables/tokens.js';
 import { ledgerOf } from '../workers/ledger.js';
+import { consoleUrl, lastStart, saveStart, signInLink } from '../workers/server/console-address.js';
 import type { Service } from '../workers/server/server.js';
-import { consoleUrl, lastStart, saveStart, signInLink } from './address.js';
 import { createApp } from './app.js';
-import { issueToken } from './tokens.js';
+import { makeToken } from './tokens.js';
 
 export interface Console extends Service {
   url: string;
@@ -63,8 +64,9 @@ async function renewLink(config: Config, ledger: Ledger, url: string): Promise<s
   if (earlier !== undefined && (await readToken(ledger, earlier)))
     await revokeToken(ledger, earlier, name, isoTime(Date.now()));
   const scopes: Scope[] = (await currentPolicy(ledger)).policy.access ? ['read'] : PAGE_SCOPES;
-  const { id, token } = await issueToken(ledger, { name, scopes, lifeMs: SIGN_IN_LIFE_MS });
-  saveStart(config, { url, token: id });
+  const { entry, token } = makeToken(ledger.pool, { name, scopes, lifeMs: SIGN_IN_LIFE_MS });
+  await enterToken(ledger, entry, name);
+  saveStart(config, { url, token: entry.id });
   return signInLink(url, token);
 }
 

@@ -33,6 +33,7 @@ export interface Tables {
     policy: string;
     share: number;
     change: string;
+    source: string;
   };
   standing: { pool: string; standing: string };
   /** The latest result for each input, of types that reuse them. */
@@ -49,7 +50,7 @@ export interface Tables {
   samples: { pool: string; target: string; at: string; sample: string };
   /** Which notifier has taken which alert. */
   notified: { pool: string; alert: string; notifier: string };
-  /** The console's tokens. `signing_key` is sealed with the token itself. Empty text stands for none. */
+  /** The console's tokens. `signing_key` is from 0.1.0, and is sealed with the token itself. Empty text stands for none. */
   tokens: {
     pool: string;
     id: string;
@@ -57,6 +58,8 @@ export interface Tables {
     name: string;
     scopes: string;
     signing_key: string;
+    /** The owner's key and the delegation that it has signed, as JSON. */
+    delegation: string;
     created_at: string;
     expires_at: string;
     revoked_at: string;
@@ -85,6 +88,15 @@ function table(db: Kysely<unknown>, name: string, textColumns: string[]): Create
   let builder: CreateTableBuilder<string, string> = db.schema.createTable(name).ifNotExists();
   for (const column of textColumns) builder = builder.addColumn(column, 'text', (c) => c.notNull());
   return builder;
+}
+
+async function addColumn(db: Kysely<unknown>, to: string, column: string): Promise<void> {
+  const known = (await db.introspection.getTables()).find(({ name }) => name === to);
+  if (known?.columns.some(({ name }) => name === column)) return;
+  await db.schema
+    .alterTable(to)
+    .addColumn(column, 'text', (c) => c.notNull().defaultTo(''))
+    .execute();
 }
 
 /**
@@ -172,6 +184,12 @@ export const MIGRATIONS: Record<string, Migration> = {
         .addColumn('position', 'integer', (c) => c.notNull())
         .addPrimaryKeyConstraint('waiting_key', ['pool', 'task'])
         .execute();
+    },
+  },
+  '0004': {
+    async up(db: Kysely<unknown>): Promise<void> {
+      await addColumn(db, 'policies', 'source');
+      await addColumn(db, 'tokens', 'delegation');
     },
   },
 };

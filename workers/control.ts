@@ -14,6 +14,7 @@ import { createPlanner } from '../activities/planner/planner.js';
 import { createRivals } from '../activities/planner/rivals.js';
 import { createSpecialist } from '../activities/planner/specialist.js';
 import { jobReviewer } from '../activities/reviewer/reviewer.js';
+import { createArchivist } from '../activities/support/archivist.js';
 import { createNotifier } from '../activities/support/notifier.js';
 import { createRecorder, type EntryListener } from '../activities/support/recorder.js';
 import type { SignalBatcher } from '../activities/support/signal-batcher.js';
@@ -23,6 +24,7 @@ import type { Session } from '../client/connection/session.js';
 import { controlQueue, orchestratorQueue } from '../core/protocol/names.js';
 import type { Config } from '../core/schemas/config.js';
 import type { Ledger } from '../ledger/database.js';
+import { presentConsoleUrl } from './server/console-address.js';
 import { sleeperSinks } from './upkeep/sleepers.js';
 
 /**
@@ -62,6 +64,7 @@ export function controlWorkers(
     ...createDependencies(ledger),
     ...createMergeQueue(ledger),
     ...createRivals(ledger),
+    ...createArchivist(ledger, () => presentConsoleUrl(config)),
     ...answerReader,
     ...jobTester,
     ...jobReviewer,

@@ -1,10 +1,11 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { policyFileOf, sourceOf } from '../client/config/policy-file.js';
 import { Cipher } from '../client/connection/cipher.js';
 import { createKeyFile, readSetting, signerOf } from '../client/connection/keys.js';
 import { currentUser } from '../client/connection/session.js';
 import { WHOLE } from '../core/audit/verify.js';
-import { describeChange, diffPolicies } from '../core/change/policy-diff.js';
+import { standingLines, standingOf } from '../core/change/policy-standing.js';
 import type { Config } from '../core/schemas/config.js';
 import type { Signer } from '../core/security/signing.js';
 import { unenforceable } from '../core/task/pricing.js';
@@ -12,7 +13,7 @@ import { isoTime } from '../core/util/duration.js';
 import { InputError, NotFoundError, YardError } from '../core/util/errors.js';
 import { type Ledger, openLedger, retryWhileBusy } from '../ledger/database.js';
 import { readHeads } from '../ledger/tables/entries.js';
-import { addPolicy, currentPolicy, recordRemotes } from '../ledger/tables/policies.js';
+import { addPolicy, currentPolicy, readAllPolicies, recordRemotes } from '../ledger/tables/policies.js';
 
 export const ledgerFile = ({ dataDir }: Pick<Config, 'dataDir'>): string => join(dataDir, 'ledger.db');
 export const ledgerKeyFile = ({ dataDir }: Pick<Config, 'dataDir'>): string => join(dataDir, 'ledger.key');
@@ -21,6 +22,17 @@ export const ledgerKeyFile = ({ dataDir }: Pick<Config, 'dataDir'>): string => j
 export function ledgerSigner(config: Config): Signer | undefined {
   const { key = existsSync(ledgerKeyFile(config)) ? `file:${ledgerKeyFile(config)}` : undefined } = config.ledger;
   return key === undefined ? undefined : signerOf(readSetting(key, 'ledger.key'), 'ledger.key');
+}
+
+export function hasLedger(config: Config): boolean {
+  return ledgerSigner(config) !== undefined && (config.ledger.url !== undefined || existsSync(ledgerFile(config)));
+}
+
+export function noLedger({ dataDir }: Config): NotFoundError {
+  return new NotFoundError(
+    'no_ledger',
+    `There is no ledger, or no key for it, in ${dataDir}. Run this where the control worker runs.`,
+  );
 }
 
 /** A control worker and `restore` make what is missing. Any other command needs the ledger to be there. */
@@ -32,12 +44,7 @@ export async function ledgerOf(config: Config, { create = false, waitsForLock = 
   } = config;
   if (create && key === undefined) createKeyFile(ledgerKeyFile(config));
   const signer = ledgerSigner(config);
-  if (!signer || !(create || url !== undefined || existsSync(ledgerFile(config)))) {
-    throw new NotFoundError(
-      'no_ledger',
-      `There is no ledger, or no key for it, in ${config.dataDir}. Run this where the control worker runs.`,
-    );
-  }
+  if (!signer || !(create || hasLedger(config))) throw noLedger(config);
   const location =
     url === undefined ? { file: ledgerFile(config), sync, waitsForLock } : { url: readSetting(url, 'ledger.url') };
   return openLedger(location, { pool, signer, sealer: new Cipher(config.encryption) });
@@ -67,21 +74,15 @@ export async function prepareLedger(config: Config, say: (message: string) => vo
     reason: 'The first start.',
     share: 100,
     change: '',
+    source: sourceOf(config.file),
   };
   const unpriced = head ? undefined : unenforceable(config.policy, config.agents);
   if (unpriced) throw new InputError(unpriced.code, `${config.file}: ${unpriced.message}`);
   if (!head) await retryWhileBusy(() => addPolicy(ledger, seed));
   await retryWhileBusy(() => recordRemotes(ledger, config.policy, currentUser()));
   const { version, policy } = await currentPolicy(ledger);
-  const drift = diffPolicies(policy, config.policy).map((change) => `  ${describeChange(change)}`);
-  if (drift.length > 0) {
-    say(
-      [
-        `Drift: the configuration differs from policy version ${version}, which stays in force.`,
-        ...drift,
-        'To apply it: yardmaster policy apply',
-      ].join('\n'),
-    );
-  }
+  const file = policyFileOf(config, [currentUser()]);
+  const drift = standingLines(await standingOf(file, policy, () => readAllPolicies(ledger)));
+  if (drift.length > 0) say([...drift, `Policy version ${version} stays in force.`].join('\n'));
   return ledger;
 }

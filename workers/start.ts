@@ -15,7 +15,7 @@ import type { Cipher } from '../client/connection/cipher.js';
 import { type Endpoint, unreachable } from '../client/connection/endpoint.js';
 import { Session } from '../client/connection/session.js';
 import { SIGNAL } from '../core/protocol/messages.js';
-import { cloneFolder, orchestratorId } from '../core/protocol/names.js';
+import { cloneFolder, controlQueue, orchestratorId } from '../core/protocol/names.js';
 import type { Config } from '../core/schemas/config.js';
 import { InputError } from '../core/util/errors.js';
 import { entryOf } from '../core/util/json.js';
@@ -34,6 +34,7 @@ import { type Log, startTelemetry } from './telemetry/telemetry.js';
 import { Trackers } from './trackers.js';
 import { UnwatchedWorker } from './unwatched-worker.js';
 import { keepHealthy } from './upkeep/health.js';
+import { keepPresent, type Served } from './upkeep/presence.js';
 import { keepReloading } from './upkeep/reload.js';
 import { keepTidy, keepWatch } from './upkeep/rounds.js';
 import { keepVaultToken } from './upkeep/vault.js';
@@ -42,6 +43,8 @@ import { watchWorkflowTask } from './upkeep/workflow-task.js';
 export interface Roles {
   control: boolean;
   agents: string[];
+  /** It checks and delivers the file's repositories, even if it has no agent that edits them. */
+  checks?: boolean;
   /** It also serves the agents that are added to the file later. */
   everyAgent?: boolean;
   /** It takes up edits of the configuration's file. */
@@ -61,7 +64,7 @@ const STOP_TIMEOUT_MS = 20_000;
 
 /** Returns once the workers are polling and, for a control worker, the orchestrator answers. */
 export async function startWorkers(given: Config, endpoint: Endpoint, roles: Roles, say: Log): Promise<Workers> {
-  const repos = reposServed(given, roles.agents);
+  const repos = reposServed(given, roles.agents, roles.checks);
   // Before anything is made in it, or the folder would be open to every account.
   mkdirSync(given.dataDir, { recursive: true, mode: 0o700 });
   // git is asked for each remote as the repository's clone, which has to be there for that.
@@ -74,7 +77,7 @@ export async function startWorkers(given: Config, endpoint: Endpoint, roles: Rol
       `${config.file} has no agent "${unknown}". It has: ${Object.keys(config.agents).join(', ')}.`,
     );
   }
-  const fault = needsSandbox(config, roles.agents) && (await sandboxFault(say));
+  const fault = needsSandbox(config, roles.agents, repos) && (await sandboxFault(say));
   if (fault) throw fault;
   installRuntime(say);
   const session = await Session.open(endpoint, config, { connectTimeout: 10_000 });
@@ -104,8 +107,13 @@ export async function startWorkers(given: Config, endpoint: Endpoint, roles: Rol
   const create = (all: WorkerOptions[]): Promise<Worker[]> =>
     Promise.all(all.map((options) => Worker.create({ ...common, ...options })));
   const trackers = ledger && new Trackers(config, session, ledger);
+  // Before it polls, so that a drained machine takes nothing.
+  await machine.membership.refresh().catch(() => undefined);
+  const serving = [...queues.newFor(roles.agents, repos), ...forProxies];
+  const queue = roles.control ? controlQueue(config.pool) : (serving[0]?.taskQueue ?? '');
+  const served: Served = { queue, control: roles.control, agents: roles.agents, repos };
   const [agents, control] = await Promise.all([
-    create([...queues.newFor(roles.agents), ...forProxies, ...(trackers?.workers ?? [])]),
+    create([...serving, ...(trackers?.workers ?? [])]),
     Promise.all(
       (ledger
         ? controlWorkers(config, machine.tagFor('notify'), ledger, session, signals, telemetry.onEntries)
@@ -123,7 +131,7 @@ export async function startWorkers(given: Config, endpoint: Endpoint, roles: Rol
   const stopped = new AbortController();
   void keepHealthy(machine, { ledger, signals, trackers }, stopped.signal, say);
   await reportDeadWorkers(machine, session.client);
-  if (roles.agents.length > 0) void keepTidy(machine, session, stopped.signal, say);
+  if (roles.agents.length + repos.length > 0) void keepTidy(machine, session, stopped.signal, say);
   if (roles.control) {
     await ensureOrchestrator(session);
     void keepOrchestrator(session, stopped.signal);
@@ -133,15 +141,19 @@ export async function startWorkers(given: Config, endpoint: Endpoint, roles: Rol
     void keepWatch(session, stopped.signal, say);
   }
 
+  await keepPresent(machine, { served, signals }, stopped.signal, say);
   void keepClaiming(session, config, repos, stopped.signal);
   void keepVaultToken(config, stopped.signal, say);
   const serveAdditions = async (): Promise<void> => {
     const names = roles.everyAgent ? Object.keys(config.agents) : roles.agents;
-    const unconfined = needsSandbox(config, names) && (await sandboxFault(say));
+    const present = reposServed(config, names, roles.checks);
+    const unconfined = needsSandbox(config, names, present) && (await sandboxFault(say));
     if (unconfined) say(`warning: ${unconfined.message}`);
-    const added = await create(stopped.signal.aborted ? [] : queues.newFor(names));
+    const added = await create(stopped.signal.aborted ? [] : queues.newFor(names, present));
     agents.push(...added);
     added.forEach(run);
+    Object.assign(served, { agents: names, repos: present });
+    await machine.membership.onChange();
   };
   if (roles.reloads) keepReloading(config, serveAdditions, stopped.signal, say);
 

@@ -31,12 +31,18 @@ const ACTIVITY_QUEUE = 2;
 
 /** The workers that have lately asked a queue for work. One that died stays among them for `SILENT_AFTER_MS`. */
 export async function pollersOf(client: Client, queue: string): Promise<string[]> {
+  return [...(await lastPolls(client, queue)).keys()];
+}
+
+/** The same, with the time of each one's last poll. */
+export async function lastPolls(client: Client, queue: string): Promise<Map<string, number>> {
   const { pollers } = await client.workflowService.describeTaskQueue({
     namespace: client.options.namespace,
     taskQueue: { name: queue },
     taskQueueType: ACTIVITY_QUEUE,
   });
-  return pollers.flatMap(({ identity, lastAccessTime }) =>
-    identity && lastAccessTime && Date.now() - tsToMs(lastAccessTime) < SILENT_AFTER_MS ? [identity] : [],
+  const polls = pollers.flatMap(({ identity, lastAccessTime }) =>
+    identity && lastAccessTime ? [[identity, tsToMs(lastAccessTime)] as const] : [],
   );
+  return new Map(polls.filter(([, atMs]) => Date.now() - atMs < SILENT_AFTER_MS));
 }

@@ -25,6 +25,7 @@ import { latestEntries } from '../../ledger/tables/entries.js';
 import { joinQueue, leaveQueue, readQueue } from '../../ledger/tables/merge-queue.js';
 import { currentPolicy } from '../../ledger/tables/policies.js';
 import { claimTask } from '../../ledger/tables/tasks.js';
+import { accessOf } from '../../ledger/tables/tokens.js';
 import { describeWorkflow } from '../adapters/workflows.js';
 
 export type ChangeAdmission =
@@ -102,10 +103,10 @@ export function createChangeRoles(ledger: Ledger): ChangeRoles {
           problem: { code: 'invalid_change', message: faults.slice(0, 20).map(describeFault).join('\n') },
         };
 
-      const { policy } = await currentPolicy(ledger);
+      const [{ policy }, access] = [await currentPolicy(ledger), await accessOf(ledger)];
       const signer =
-        policy.access && !isOwn
-          ? authorise(policy.access, pool, { action: 'propose', id, content: sha256(content) }, signature)
+        access && !isOwn
+          ? authorise(access, pool, { action: 'propose', id, content: sha256(content) }, signature)
           : undefined;
       if (typeof signer === 'object') return { kind: 'refused', view, problem: signer };
       const target = targetOf(proposal);

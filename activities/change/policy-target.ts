@@ -33,7 +33,13 @@ import { oneLine } from '../../core/util/text.js';
 import { inTransaction, type Ledger } from '../../ledger/database.js';
 import { latestEntries } from '../../ledger/tables/entries.js';
 import { readHistory } from '../../ledger/tables/history.js';
-import { addPolicy, currentPolicy, readPolicies, recordRemotes } from '../../ledger/tables/policies.js';
+import {
+  addPolicy,
+  currentPolicy,
+  readAllPolicies,
+  readPolicies,
+  recordRemotes,
+} from '../../ledger/tables/policies.js';
 import { describeWorkflow } from '../adapters/workflows.js';
 import { heartbeating } from '../support/heartbeat.js';
 
@@ -73,12 +79,8 @@ const LOOK_INTERVAL_MS = 1000;
 
 /** Revocations outlast a time in which `access` was off. */
 async function latestWithAccess(ledger: Ledger): Promise<Pick<Policy, 'access'>> {
-  for (let before: number | undefined; ;) {
-    const page = await readPolicies(ledger, { limit: 100, before });
-    const found = page.find(({ policy }) => policy.access);
-    if (found || page.length === 0) return found?.policy ?? {};
-    before = page.at(-1)?.version;
-  }
+  for await (const { policy } of readAllPolicies(ledger)) if (policy.access) return policy;
+  return {};
 }
 
 export function createPolicyTarget(ledger: Ledger, config: Pick<Config, 'agents' | 'policy'>): PolicyTarget {

@@ -21,13 +21,13 @@ function sandboxOfAgent(agent: AgentSettings, hasCheckout: boolean): SandboxSett
 }
 
 /** Whether a worker for these agents may have to confine anything. */
-export function needsSandbox({ agents, repos }: Config, names: readonly string[]): boolean {
-  const served = Object.entries(agents).flatMap(([name, agent]) =>
-    names.includes(name) && takesCode(agent) ? [agent] : [],
-  );
+export function needsSandbox({ agents, repos }: Config, names: readonly string[], served: readonly string[]): boolean {
   const hasRepos = Object.keys(repos).length > 0;
-  return served.some(
-    (agent) => sandboxOfAgent(agent, hasRepos) || Object.values(repos).some(({ sandbox }) => sandbox !== false),
+  return (
+    served.some((name) => repos[name]?.sandbox !== false) ||
+    Object.entries(agents).some(
+      ([name, agent]) => names.includes(name) && takesCode(agent) && sandboxOfAgent(agent, hasRepos),
+    )
   );
 }
 

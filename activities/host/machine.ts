@@ -18,6 +18,7 @@ import { scanChange } from '../adapters/git/scan.js';
 import { type Holder, holderOf } from '../adapters/process/table.js';
 import { endTree } from '../adapters/process/tree.js';
 import { Secrets } from '../adapters/secrets/secrets.js';
+import { Membership } from './membership.js';
 import { Peers } from './peers.js';
 import { SharedSlots } from './shared-slots.js';
 
@@ -44,10 +45,11 @@ export class Machine {
   readonly holder: Holder = holderOf(process.pid);
   readonly temporal: TemporalPlace | undefined;
   readonly checks: SharedSlots;
+  readonly peers: Peers | undefined;
+  readonly membership: Membership;
   readonly dirs: Record<'logs' | 'worktrees' | 'repos' | 'journal' | 'setups' | 'sandbox' | 'conversations', string>;
   private readonly folder: string;
   private readonly clones = new Map<string, Clone>();
-  private readonly peers: Peers | undefined;
 
   /** `config.policy` has the remotes that this machine would push to. Its keys are replaced when its file is edited. */
   constructor(
@@ -70,8 +72,13 @@ export class Machine {
     this.peers = client && new Peers(client, config.pool, this.site);
     const start = `${process.pid}-${randomBytes(3).toString('hex')}`;
     this.id = formatWorkerId({ process: start, host: hostname(), site: this.site, version: VERSION });
-    const limit = (): number => config.worker.checks ?? availableParallelism();
-    this.checks = new SharedSlots(join(folder, 'check-slots'), limit, this.holder);
+    this.membership = new Membership(config, this.site, client);
+    // A machine that takes no checks still runs a trial for another.
+    this.checks = new SharedSlots(join(folder, 'check-slots'), () => Math.max(1, this.checkSlots), this.holder);
+  }
+
+  get checkSlots(): number {
+    return this.config.worker.checks ?? availableParallelism();
   }
 
   /** Given the pool's rules for the repository, it refuses if this machine's file names another remote. */

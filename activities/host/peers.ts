@@ -1,7 +1,7 @@
 /** The other machines that serve a repository. Unapproved work goes to the remote for their sake alone. */
 import { randomUUID } from 'node:crypto';
 import type { Client } from '@temporalio/client';
-import { type Lookup, type PeerRequest, UNLISTED } from '../../core/protocol/lookup.js';
+import { type Lookup, type PeerRequest, type Trial, UNLISTED } from '../../core/protocol/lookup.js';
 import { controlQueue, repoQueue } from '../../core/protocol/names.js';
 import { parseWorkerId } from '../../core/protocol/worker-id.js';
 import { SECOND } from '../../core/util/duration.js';
@@ -24,18 +24,8 @@ export class Peers {
     const workers = (await pollersOf(this.client, repoQueue(this.pool, request.repo))).filter(
       (identity) => request.task !== undefined || (this.silentUntilMs.get(identity) ?? 0) < Date.now(),
     );
-    const sites = new Set(workers.flatMap((identity) => parseWorkerId(identity)?.site ?? []));
-    sites.delete(this.site);
-    const answers = [...sites].map(async (site) => {
-      const lookUp = (task?: string): Promise<boolean> =>
-        this.client.workflow.execute<(lookup: Lookup) => Promise<boolean>>('lookup', {
-          args: [{ kind: 'peer', site, ...request, task }],
-          workflowId: `${this.pool}/lookup/${randomUUID()}`,
-          taskQueue: controlQueue(this.pool),
-          workflowExecutionTimeout: '40s',
-          typedSearchAttributes: UNLISTED,
-          staticSummary: 'Ask another machine',
-        });
+    const answers = this.sitesOf(workers).map(async (site) => {
+      const lookUp = (task?: string): Promise<boolean> => this.lookUp({ kind: 'peer', site, ...request, task }, '40s');
       try {
         // Sharing may take long, so a machine is given that time only if it is there.
         return (await lookUp()) && (request.task === undefined || (await lookUp(request.task)));
@@ -46,5 +36,32 @@ export class Peers {
       }
     });
     return (await Promise.all(answers)).includes(true);
+  }
+
+  async sitesWith(repo: string): Promise<string[]> {
+    return this.sitesOf(await pollersOf(this.client, repoQueue(this.pool, repo)));
+  }
+
+  /** The site of a machine on which the trial passes. They are asked in turn, as each has to run the checks. */
+  async whoPasses(trial: Trial): Promise<string | undefined> {
+    for (const site of await this.sitesWith(trial.repo))
+      if (await this.lookUp({ kind: 'trial', site, trial }, '1d').catch(() => false)) return site;
+    return undefined;
+  }
+
+  private sitesOf(workers: readonly string[]): string[] {
+    const sites = new Set(workers.flatMap((identity) => parseWorkerId(identity)?.site ?? []));
+    return [...sites].filter((site) => site !== this.site);
+  }
+
+  private lookUp(request: Lookup, workflowExecutionTimeout: '40s' | '1d'): Promise<boolean> {
+    return this.client.workflow.execute<(lookup: Lookup) => Promise<boolean>>('lookup', {
+      args: [request],
+      workflowId: `${this.pool}/lookup/${randomUUID()}`,
+      taskQueue: controlQueue(this.pool),
+      workflowExecutionTimeout,
+      typedSearchAttributes: UNLISTED,
+      staticSummary: 'Ask another machine',
+    });
   }
 }

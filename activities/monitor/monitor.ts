@@ -1,8 +1,8 @@
 import { getClient } from '@temporalio/activity';
 import type { Client } from '@temporalio/client';
-import pMap from 'p-map';
+import pMap, { pMapSkip } from 'p-map';
 import { QUERY, SIGNAL } from '../../core/protocol/messages.js';
-import { agentQueue, tasksQuery, taskWorkflowId } from '../../core/protocol/names.js';
+import { tasksQuery, taskWorkflowId } from '../../core/protocol/names.js';
 import type { HoldUp } from '../../core/routing/hold-ups.js';
 import { type ListedTask, surveyOf, withoutServed } from '../../core/routing/queue/survey.js';
 import type { Survey } from '../../core/routing/reducer.js';
@@ -11,20 +11,23 @@ import type { Policy } from '../../core/schemas/policy.js';
 import { taskMemoOf } from '../../core/task/view.js';
 import { SECOND } from '../../core/util/duration.js';
 import { succeeds } from '../../core/util/errors.js';
-import { describeWorkflow, pollersOf, signalTask } from '../adapters/workflows.js';
+import { describeWorkflow, lastPolls, signalTask } from '../adapters/workflows.js';
 import { heartbeating } from '../support/heartbeat.js';
 
 export interface LeaseInspection {
   dead: { lease: Lease; why: string }[];
   /** Workers that have stopped asking for work. */
   silent: string[];
+  /** When the others last asked. */
+  seen?: { worker: string; atMs: number }[];
 }
 
 export interface Monitor {
   /** Any error but "no such workflow" fails the round, so a server that cannot be reached frees nothing. */
   inspect(pool: {
     leases: Lease[];
-    served: { worker: string; agent: string }[];
+    /** A history from before machines reported has no queues. */
+    served: { worker: string; queue?: string }[];
     holdUps?: HoldUp[];
   }): Promise<LeaseInspection>;
   survey(request: { exact: boolean; routing: Policy['routing'] }): Promise<Survey>;
@@ -48,18 +51,21 @@ export function createMonitor(pool: string): Monitor {
           },
           { concurrency: AT_ONCE },
         );
-        const silent = await pMap(
+        const polls = await pMap(
           served,
-          async ({ worker, agent }) => {
-            return (await pollersOf(client, agentQueue(pool, agent))).includes(worker) ? [] : [worker];
-          },
+          async ({ worker, queue }) =>
+            queue ? { worker, atMs: (await lastPolls(client, queue)).get(worker) } : pMapSkip,
           { concurrency: AT_ONCE },
         );
         // Only for their pages, so a task that cannot be told does not fail the round.
         await pMap(holdUps, (holdUp) => succeeds(signalTask(pool, holdUp.task, SIGNAL.holdUp, holdUp)), {
           concurrency: AT_ONCE,
         });
-        return { dead: verdicts.flat(), silent: silent.flat() };
+        return {
+          dead: verdicts.flat(),
+          silent: polls.flatMap(({ worker, atMs }) => (atMs === undefined ? worker : [])),
+          seen: polls.flatMap(({ worker, atMs }) => (atMs === undefined ? [] : { worker, atMs })),
+        };
       }),
 
     survey: ({ exact, routing }) =>

@@ -13,6 +13,7 @@ import { diskFault, problemOf } from '../host/disk.js';
 import { journalled } from '../host/journal.js';
 import type { Machine } from '../host/machine.js';
 import { checkSetup } from '../tester/check-run.js';
+import { doubtMachine } from '../tester/fitness.js';
 
 export interface RepoProbe {
   /** Fails for as long as the fault lasts. It also returns once there is another policy, which may have mended it. */
@@ -50,11 +51,18 @@ export function createRepoProbe(machine: Machine): RepoProbe {
 }
 
 /** Has each of a repository's roles tell the workflow when it fails for a reason that is not the work's. */
-export function reportingTrouble<Roles extends object>(machine: Machine, roles: Roles): Roles {
+export function reportingTrouble<Roles extends object>(
+  machine: Machine,
+  repo: string,
+  roles: Roles,
+  first = async (): Promise<void> => undefined,
+): Roles {
   const report = async (error: unknown): Promise<never> => {
-    const { code, message } = problemOf(machine.config.dataDir, error);
+    const problem = problemOf(machine.config.dataDir, error);
+    const { code, message } = problem;
     if (error instanceof CancelledFailure) throw error;
     if (ownerOf(code) !== 'machine' && ownerOf(code) !== 'repository') throw error;
+    void doubtMachine(machine, repo, problem);
     throw ApplicationFailure.create({
       type: FAILURE.trouble,
       message: await redactSecrets(Secrets.of(machine.config).mask(message)),
@@ -63,7 +71,10 @@ export function reportingTrouble<Roles extends object>(machine: Machine, roles: 
   };
   const wrapped = Object.entries(roles).map(([name, role]) => [
     name,
-    (request: unknown) => role(request).catch(report),
+    (request: unknown) =>
+      first()
+        .then(() => role(request))
+        .catch(report),
   ]);
   return Object.fromEntries(wrapped);
 }

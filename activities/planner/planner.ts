@@ -20,6 +20,7 @@ import { withoutSignature } from '../../core/util/json.js';
 import type { Ledger } from '../../ledger/database.js';
 import { currentPolicy, firstRemoteOf } from '../../ledger/tables/policies.js';
 import { claimTask, readTask } from '../../ledger/tables/tasks.js';
+import { accessOf } from '../../ledger/tables/tokens.js';
 import { linkPredecessors } from './dependencies.js';
 
 export interface Application {
@@ -88,7 +89,7 @@ export function createPlanner(ledger: Ledger): Planner {
 
       const task = { ...parsed.value, id };
       const policy = await currentPolicy(ledger);
-      const { access } = policy.policy;
+      const access = policy.policy.access && (await accessOf(ledger));
       // It takes no signature to have the forge asked, and that is all that such a generation does.
       const merged = restarted.value?.merged && restarted.value.generation > 1;
       const signer =
@@ -127,7 +128,7 @@ export function createPlanner(ledger: Ledger): Planner {
         };
         return { kind: 'known', view: asTerminated(claim.view), conflict: claim.sameContent ? null : conflict };
       }
-      const { attempts, spend, work, unfinished, pullRequest, submittedBy } = claim.view;
+      const { attempts, spend, work, unfinished, pullRequest, submittedBy, submitter } = claim.view;
       const view = merged
         ? { ...claim.view, generation, audit: [] }
         : generation > 1
@@ -139,6 +140,7 @@ export function createPlanner(ledger: Ledger): Planner {
               unfinished,
               pullRequest,
               submittedBy,
+              submitter,
               scheduledAt: null,
               status: 'queued' as const,
             }

@@ -6,12 +6,12 @@ import { DAY } from '../../core/util/duration.js';
 import type { Problem } from '../../core/util/errors.js';
 import type { Ledger } from '../../ledger/database.js';
 import { claimNonce } from '../../ledger/tables/nonces.js';
-import { currentPolicy } from '../../ledger/tables/policies.js';
+import { accessOf } from '../../ledger/tables/tokens.js';
 
 export interface Verifier {
   verifyDecision(ballot: Ballot): Promise<Weight | Problem>;
   verifyOrder(order: {
-    statement: Extract<Statement, { action: 'order' | 'tell' }>;
+    statement: Extract<Statement, { action: 'order' | 'tell' | 'ask' }>;
     signature: unknown;
     by: string;
   }): Promise<{ by: string; verified: boolean } | Problem>;
@@ -19,10 +19,10 @@ export interface Verifier {
 
 export function createVerifier(ledger: Ledger): Verifier {
   return {
-    verifyDecision: async (ballot) => weigh((await currentPolicy(ledger)).policy.access, ledger.pool, ballot),
+    verifyDecision: async (ballot) => weigh(await accessOf(ledger), ledger.pool, ballot),
 
     async verifyOrder({ statement, signature, by: claimed }) {
-      const { access } = (await currentPolicy(ledger)).policy;
+      const access = await accessOf(ledger);
       if (!access) return { by: claimed, verified: false };
       const by = authorise(access, ledger.pool, statement, signature);
       if (typeof by !== 'string') return by;

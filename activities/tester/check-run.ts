@@ -33,7 +33,8 @@ export async function runChecks(machine: Machine, run: CheckRun, signal: AbortSi
   const secrets = await Secrets.of(machine.config).load(machine.clone(repo).settings);
   const context = { workspace: dir, cwd: worktree.path, tag: machine.tagFor(dir), secrets, signal };
   // The folder's name differs every time, and means nothing to the agent that reads this next.
-  const cleaned = async (result: CheckResult): Promise<CheckResult> => {
+  const cleaned = async (given: CheckResult): Promise<CheckResult> => {
+    const result = { ...given, machine: machine.membership.name };
     if (result.passed) return result;
     const fault = diskFault(machine.config.dataDir);
     if (fault) throw fault;

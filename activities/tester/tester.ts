@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import QuickLRU from 'quick-lru';
 import { sha256 } from '../../core/review/digest.js';
 import { type CheckResult, COMMIT_HOOKS, withRerun, type Work } from '../../core/review/evidence.js';
@@ -6,10 +7,12 @@ import { violations } from '../../core/schemas/json-schema.js';
 import type { NamedRepo } from '../../core/task/plan.js';
 import { MINUTE } from '../../core/util/duration.js';
 import type { Json } from '../../core/util/json.js';
+import { tail } from '../../core/util/text.js';
 import { journalled } from '../host/journal.js';
 import type { Machine } from '../host/machine.js';
 import { setupFailure } from '../host/setup.js';
 import { type CheckRun, runChecks } from './check-run.js';
+import { askOthers, passedOn } from './fitness.js';
 import { withTestsAlone } from './tests-alone.js';
 
 /** One commit of one task, with the rules that the policy has for its repository. */
@@ -70,13 +73,33 @@ export function createCodeTester(machine: Machine): CodeTester {
  */
 export async function checkCommit(
   machine: Machine,
+  subject: Subject,
+  target: Target,
+  signal: AbortSignal,
+): Promise<CheckResult[]> {
+  const { task, repo, work } = subject;
+  const { membership } = machine;
+  const restsBefore = membership.restsBegun;
+  const results = await judgeCommit(machine, subject, target, signal);
+  const broken = results.findLast(({ failsOnBase }) => failsOnBase !== undefined);
+  if (broken) {
+    const hooks = broken.command === COMMIT_HOOKS ? 'empty' : undefined;
+    const commands = hooks ? [] : results.slice(0, results.indexOf(broken) + 1).map(({ command }) => command);
+    const trial = { repo: repo.name, commands, hooks, of: { task, work, base: target.base } } as const;
+    const failure = `"${broken.command}": ${tail(broken.output.trim(), 150)}`;
+    await Promise.race([askOthers(machine, trial, failure), once(signal, 'abort')]);
+  }
+  // A failure on a machine that was found broken meanwhile says nothing of the work.
+  if (allPassed(results) || (membership.restsBegun === restsBefore && !membership.rests.has(repo.name))) return results;
+  throw passedOn(machine, membership.whyNot(repo.name, 'checks') ?? 'was broken while it checked');
+}
+
+type Target = Pick<Work, 'commit' | 'base'> & { withHooks?: boolean; earlier?: CheckResult[] };
+
+async function judgeCommit(
+  machine: Machine,
   { task, repo, work }: Subject,
-  {
-    commit,
-    base,
-    withHooks = false,
-    earlier,
-  }: Pick<Work, 'commit' | 'base'> & { withHooks?: boolean; earlier?: CheckResult[] },
+  { commit, base, withHooks = false, earlier }: Target,
   signal: AbortSignal,
 ): Promise<CheckResult[]> {
   const clone = machine.clone(repo);
@@ -103,8 +126,11 @@ export async function checkCommit(
 
     const [wanted, hooks] = [upToLastFailure(results), results[0]?.command === COMMIT_HOOKS];
     const baseTree = await clone.read(['rev-parse', `${base}^{tree}`]);
-    if (!hooks && wanted.every((command) => passes.has(passKey(repo, baseTree, command)))) return results;
-    const broken = await failuresOfBase(sha256([repo.name, repo.setup, wanted, hooks, base]), async () => {
+    // Where another machine could take over, this one has to show that it works now.
+    const remembers = !(await clone.hasPeer());
+    if (remembers && !hooks && wanted.every((command) => passes.has(passKey(repo, baseTree, command)))) return results;
+    const key = remembers ? sha256([repo.name, repo.setup, wanted, hooks, base]) : undefined;
+    const broken = await failuresOfBase(key, async () => {
       const onBase = await run(base, hooks ? [] : wanted, hooks ? 'empty' : undefined);
       if (onBase[0] && endedEarly(onBase)) throw setupFailure(onBase[0]);
       return onBase;
@@ -142,10 +168,11 @@ export function rememberPass(repo: NamedRepo, tree: string, commands: readonly s
   for (const command of commands) passes.set(passKey(repo, tree, command), true);
 }
 
-async function failuresOfBase(key: string, run: () => Promise<CheckResult[]>): Promise<string[]> {
-  const known = bases.get(key);
+async function failuresOfBase(key: string | undefined, run: () => Promise<CheckResult[]>): Promise<string[]> {
+  const known = key && bases.get(key);
   if (known) return known;
   const failures = (await run()).filter(({ passed }) => !passed).map(({ command }) => command);
+  if (key === undefined) return failures;
   bases.set(key, failures);
   setTimeout(() => bases.delete(key), BASE_MEMORY_MS).unref();
   return failures;

@@ -115,7 +115,7 @@ export async function readTaskFiles(
   return { files, tasks: [...new Map(named.map((task) => [task.id, task])).values()] };
 }
 
-export function scopeOf({ pool }: Config, { since, until, label: labels = [] }: PeriodOptions): Scope {
+export function scopeOf({ pool }: Pick<Config, 'pool'>, { since, until, label: labels = [] }: PeriodOptions): Scope {
   const from = since ?? (labels.length > 0 || until ? undefined : moment('--since')('1d'));
   if (from && until && from >= until)
     throw new InputError('invalid_time', `--since (${from}) is not before --until (${until}).`);

@@ -11,33 +11,29 @@ import { Secrets } from '../../activities/adapters/secrets/secrets.js';
 import { SERVICE_NAMES } from '../../activities/adapters/services/service.js';
 import { needsSandbox } from '../../activities/host/confinement.js';
 import { policyWithRemotes, remoteOf } from '../../client/config/remotes.js';
-import { type Endpoint, findEndpoint } from '../../client/connection/endpoint.js';
-import { Session } from '../../client/connection/session.js';
-import { Yard } from '../../client/yard.js';
+import { findEndpoint } from '../../client/connection/endpoint.js';
 import { branchOf } from '../../core/protocol/names.js';
 import type { AgentSettings, Config, RepoSettings } from '../../core/schemas/config.js';
 import { unenforceable } from '../../core/task/pricing.js';
 import { messageOf } from '../../core/util/errors.js';
-import { plural, tail } from '../../core/util/text.js';
-import { worriesAbout } from '../../workers/neighbours.js';
-import { wrongRemotes } from '../../workers/remotes.js';
-import { allowedAccounts } from '../../workers/server/port-guard.js';
-import { refuseOtherVersion } from '../../workers/server/server-version.js';
-import { portFault, runningServer, UNGUARDED } from '../../workers/server/server.js';
-import { findTemporalCli, HOW_TO_INSTALL } from '../../workers/server/temporal-cli.js';
+import { tail } from '../../core/util/text.js';
+import { reposServed } from '../../workers/agents.js';
+import { UNGUARDED } from '../../workers/server/server.js';
 import type { Check, Verdict } from './check.js';
+import { checkPool, withPoolRules } from './pool.js';
 import { Rehearsal } from './rehearsal.js';
 import { checkTracker } from './trackers.js';
 
 type Examination = [name: string, run: () => Promise<Verdict> | Verdict];
 
 export async function examine(given: Config, signal: AbortSignal, say: (message: string) => void): Promise<Check[]> {
-  const config = { ...given, policy: await policyWithRemotes(given) };
-  const endpoint = findEndpoint(config.server);
+  const endpoint = findEndpoint(given.server);
+  const config = await withPoolRules({ ...given, policy: await policyWithRemotes(given) }, endpoint, say);
   const [agents, repos] = [Object.entries(config.agents), Object.entries(config.repos)];
   const secrets = await Secrets.of(config).load(...Object.values(config.agents), ...Object.values(config.repos));
-  const confines = needsSandbox(config, Object.keys(config.agents));
-  const usesSandbox = confines || endpoint.embedded;
+  const [names, hasJoined] = [Object.keys(config.agents), config.server.ssh !== undefined];
+  const confines = needsSandbox(config, names, reposServed(config, names, hasJoined));
+  const usesSandbox = confines || (endpoint.embedded && !hasJoined);
   const fault = usesSandbox ? await sandboxFault(say) : undefined;
   const canRun = !(confines && fault);
   const sandbox: Verdict = !fault
@@ -53,7 +49,7 @@ export async function examine(given: Config, signal: AbortSignal, say: (message:
       ['data folder', () => checkDataDir(config.dataDir)],
       ['git', checkGit],
       ...(usesSandbox ? [['sandbox', () => sandbox] satisfies Examination] : []),
-      ['temporal', () => checkTemporal(config, endpoint)],
+      ['temporal', () => checkPool(config, endpoint, say)],
       ...agents.map(([name, agent]): Examination => [
         `agent ${name}`,
         () => checkAgent(name, agent, secrets, canRun && rehearsal),
@@ -101,41 +97,6 @@ async function checkGit(): Promise<Verdict> {
   const version = /\d+\.\d+(\.\d+)?/.exec((await git(['version'], { cwd: '/' })).stdout)?.[0] ?? '0';
   const isOld = version.localeCompare(MIN_GIT_VERSION, 'en', { numeric: true }) < 0;
   return isOld ? ['fail', `git ${version} is too old; install ${MIN_GIT_VERSION} or later`] : ['ok', version];
-}
-
-async function checkTemporal(config: Config, endpoint: Endpoint): Promise<Verdict> {
-  if (endpoint.embedded && runningServer(config) === undefined) {
-    const fault = await portFault(config);
-    if (fault) return ['fail', fault];
-    await allowedAccounts(config);
-    const cli = await findTemporalCli();
-    if (cli) await refuseOtherVersion(cli, config.dataDir);
-    if (cli) return ['ok', `not running; yardmaster up will start ${cli}`];
-    return ['warn', `the tested Temporal CLI is missing, and yardmaster up will try to fetch it. ${HOW_TO_INSTALL}`];
-  }
-  const session = await Session.open(endpoint, config);
-  const yard = new Yard(session);
-  try {
-    const misplaced = wrongRemotes((await session.policy())?.policy, config, Object.keys(config.repos));
-    if (misplaced.length > 0) return ['fail', misplaced.join('\n')];
-    const fleet = await yard.fleet().catch(() => undefined);
-    if (!fleet) return ['warn', `${endpoint.address} answers, but no control worker does; run yardmaster worker`];
-    const drift = await yard.drift();
-    const unserved = fleet.agents.filter(({ worker }) => worker === null).map(({ name }) => name);
-    const worries = [
-      drift.length > 0 && `drift: ${plural(drift.length, 'key')} differ from the policy; run yardmaster policy apply`,
-      unserved.length > 0 && `no worker serves ${unserved.join(', ')}`,
-      ...(await worriesAbout(
-        session,
-        fleet.agents.map(({ name }) => name),
-      )),
-    ].filter(Boolean);
-    return worries.length > 0
-      ? ['warn', worries.join('; ')]
-      : ['ok', `${endpoint.address}, policy version ${fleet.policyVersion}`];
-  } finally {
-    await yard.close();
-  }
 }
 
 async function checkAgent(

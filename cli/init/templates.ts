@@ -25,8 +25,8 @@ export const KNOWN_AGENTS: KnownAgent[] = [
   })),
 ];
 
-const agentText = ({ program, kind, template }: KnownAgent): string =>
-  [`  ${program}:`, `kind: ${kind}`, 'capacity: 1 # tasks at once', 'capabilities: [code]', ...template].join('\n    ');
+export const agentText = ({ program, kind, template }: KnownAgent, name: string = program): string =>
+  [`  ${name}:`, `kind: ${kind}`, 'capacity: 1 # tasks at once', 'capabilities: [code]', ...template].join('\n    ');
 
 const ECHO_AGENT = `  echo:
     kind: command

@@ -3,13 +3,14 @@ import { once } from 'node:events';
 import { type CallToolResult, McpServer } from '@modelcontextprotocol/server';
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
 import { z } from 'zod';
-import { connect, type ConnectOptions, type TaskSummary, type Yard } from '../../client/index.js';
+import { type ConnectOptions, type TaskSummary, Yard } from '../../client/index.js';
 import { VERSION } from '../../core/protocol/version.js';
 import { MAX_NOTE_LENGTH } from '../../core/review/decision.js';
 import { PRIORITIES } from '../../core/routing/needs.js';
 import { TASK_STATUSES } from '../../core/task/states.js';
 import { RefusedError, rootMessageOf, YardError } from '../../core/util/errors.js';
 import { clip } from '../../core/util/text.js';
+import { sessionOf } from '../context.js';
 
 /** An answer goes into a model's context. */
 const MAX_DIFF_LENGTH = 50_000;
@@ -47,7 +48,7 @@ function createServer(options: Pick<ConnectOptions, 'config' | 'key'>): McpServe
   /** A connection for each call, so that an assistant can start while the pool is down. */
   async function answer(work: (yard: Yard) => Promise<object | string>): Promise<CallToolResult> {
     try {
-      const yard = await connect(options);
+      const yard = new Yard(await sessionOf({ opts: () => options }));
       const result = await work(yard).finally(() => yard.close());
       return { content: [{ type: 'text', text: typeof result === 'string' ? result : JSON.stringify(result) }] };
     } catch (error) {

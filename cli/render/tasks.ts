@@ -1,4 +1,5 @@
 import type { TaskDetails } from '../../client/index.js';
+import { directionsIn } from '../../core/review/directions.js';
 import { describeStat, describeTests } from '../../core/review/evidence.js';
 import { formatSpend, formatUsd } from '../../core/task/spend.js';
 import type { TaskStatus } from '../../core/task/states.js';
@@ -81,8 +82,8 @@ export function evidenceOf(task: TaskDetails): string[] {
   const { evidence, result, diagnosis, gate } = task;
   const prompt = task.task?.prompt;
   const opinion = evidence?.opinion;
-  const checks = (evidence?.checks ?? []).flatMap(({ passed, flaky, command, durationMs, output }) => [
-    `${flaky ? style('yellow', 'flaky ') : passed ? style('green', 'passed') : style('red', 'failed')}  ${oneLine(command, 200)} (${formatMs(durationMs)})`,
+  const checks = (evidence?.checks ?? []).flatMap(({ passed, flaky, command, durationMs, output, machine }) => [
+    `${flaky ? style('yellow', 'flaky ') : passed ? style('green', 'passed') : style('red', 'failed')}  ${oneLine(command, 200)} (${formatMs(durationMs)}${machine ? `, on ${printable(machine)}` : ''})`,
     ...(output ? [indent(printable(output), '    ')] : []),
   ]);
   checks.push(...[describeTests(evidence?.checks ?? [])].filter((line) => line !== undefined));
@@ -108,6 +109,12 @@ export function evidenceOf(task: TaskDetails): string[] {
       task.change?.steps.map(
         (step, index) => `${index < (task.change?.applied ?? 0) ? 'applied' : 'to come'}  ${printable(step)}`,
       ) ?? [],
+    ),
+    ...(gate ? directionsIn(task.audit) : []).flatMap(({ title, note, comments }) =>
+      section(printable(title), [
+        ...(note === undefined ? [] : quoted(note)),
+        ...comments.map(({ path, line, text }) => oneLine(`${path}:${line}: ${text}`, 2200)),
+      ]),
     ),
     ...section(
       "In the agent's words",
@@ -162,6 +169,7 @@ export function headingOf({
   task,
   pullRequest,
   submittedBy,
+  submitter,
   change,
   plan,
   doing,
@@ -176,7 +184,7 @@ export function headingOf({
     After: task?.after?.join(', '),
     PR: pullRequest && printable(pullRequest.url),
     Labels: printable(labels.join(', ')),
-    By: submittedBy,
+    By: printable(submittedBy ?? submitter ?? ''),
     Spent: change ? null : formatSpend(spend),
     'Web UI': link,
   };

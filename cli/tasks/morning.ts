@@ -1,8 +1,9 @@
 /** `approve` with no id: the open gates, one after another. */
-import type { Decided, TaskDetails, TaskHandle, Yard } from '../../client/index.js';
+import { group } from 'd3-array';
+import type { Decided, TaskDetails, TaskHandle, TaskSummary, Yard } from '../../client/index.js';
 import { formatUsd } from '../../core/task/spend.js';
 import { RefusedError, UnreachableError } from '../../core/util/errors.js';
-import { plural, printable } from '../../core/util/text.js';
+import { listSome, plural, printable } from '../../core/util/text.js';
 import { answer, type Program } from '../context.js';
 import { ask, EXIT, printLines, say, style } from '../output.js';
 import { describeDecided } from '../render/decided.js';
@@ -20,7 +21,9 @@ interface Options {
 
 /** Away from a terminal nothing can be shown and asked, so the gates are listed with their digests. */
 export async function listGates(program: Program, yard: Yard, options: Options): Promise<void> {
-  const tasks = await yard.gates(options);
+  const [open, obstacleAt] = await Promise.all([yard.gates(options), yard.approvalObstacle()]);
+  const tasks = open.filter((task) => obstacleAt(task) === undefined);
+  for (const line of skippedLines(open, obstacleAt)) say(line);
   const rows = tasks.map(({ id, gate, spend, title }) => [
     id,
     gate.risk,
@@ -32,7 +35,9 @@ export async function listGates(program: Program, yard: Yard, options: Options):
   for (const line of elsewhere) say(line);
   if (elsewhere.length > 0) process.exitCode = EXIT.needsPerson;
   answer(program, { tasks }, () =>
-    rows.length > 0 ? table(['ID', 'RISK', 'DIGEST', 'COST', 'TITLE'], rows) : ['No gate is open.'],
+    rows.length > 0
+      ? table(['ID', 'RISK', 'DIGEST', 'COST', 'TITLE'], rows)
+      : [`No gate is open${open.length > 0 ? ' for you' : ''}.`],
   );
   if (tasks.length === 0) return;
   say('Nothing was approved. Run this at a terminal, or: yardmaster approve ID --digest DIGEST');
@@ -40,7 +45,8 @@ export async function listGates(program: Program, yard: Yard, options: Options):
 }
 
 export async function walkThroughGates(yard: Yard, options: Options): Promise<void> {
-  const waiting = await yard.gates(options);
+  const [open, obstacleAt] = await Promise.all([yard.gates(options), yard.approvalObstacle()]);
+  const waiting = open.filter((task) => obstacleAt(task) === undefined);
   let decisions = 0;
   for (const [index, { id }] of waiting.entries()) {
     const task = yard.task(id);
@@ -72,11 +78,18 @@ export async function walkThroughGates(yard: Yard, options: Options): Promise<vo
   const escalated = stopped.length - asking.length;
   printLines([
     '',
-    waiting.length === 0 ? 'No gate is open.' : `Decided ${decisions} of ${plural(waiting.length, 'gate')}.`,
+    open.length === 0 ? 'No gate is open.' : `Decided ${decisions} of ${plural(waiting.length, 'gate')}.`,
+    ...skippedLines(open, obstacleAt),
     ...(await pullRequestLines(yard, options)),
     ...asking.map(({ id }) => `${id} has a question. See: yardmaster show ${id}`),
     escalated > 0 && `${plural(escalated, 'task')} failed. See: yardmaster list --status escalated`,
   ]);
+}
+
+function skippedLines(open: readonly TaskSummary[], obstacleAt: (task: TaskSummary) => string | undefined): string[] {
+  return [...group(open, obstacleAt)].flatMap(([why, tasks]) =>
+    why === undefined ? [] : `Left for others, as ${why}: ${listSome(tasks.map(({ id }) => id))}`,
+  );
 }
 
 async function pullRequestLines(yard: Yard, { labels }: Options): Promise<string[]> {

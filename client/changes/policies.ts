@@ -1,9 +1,20 @@
-import { diffPolicies, lastStable, type PolicyDifference, withRevocations } from '../../core/change/policy-diff.js';
+import {
+  differencesOf,
+  diffPolicies,
+  lastStable,
+  type PolicyDifference,
+  withoutKeys,
+  withRevocations,
+} from '../../core/change/policy-diff.js';
+import { describeMissed, type PolicyFile, type Standing, standingOf } from '../../core/change/policy-standing.js';
 import type { PolicyVersion } from '../../core/protocol/lookup.js';
 import type { InForce, Policy } from '../../core/schemas/policy.js';
 import type { Duration } from '../../core/util/duration.js';
-import { InputError, NotFoundError } from '../../core/util/errors.js';
+import { InputError, NotFoundError, RefusedError } from '../../core/util/errors.js';
 import { entryOf } from '../../core/util/json.js';
+import { oneLine } from '../../core/util/text.js';
+import { policyFileOf, pullInto } from '../config/policy-file.js';
+import { policyWithRemotes } from '../config/remotes.js';
 import { lookUp } from '../connection/lookup.js';
 import type { Session } from '../connection/session.js';
 import type { TaskHandle } from '../tasks/task-handle.js';
@@ -32,6 +43,7 @@ export interface ProposedPolicy {
 /** The pool's policy. Every way of altering it is a change, which passes the same review and gate. */
 export class Policies {
   readonly #session: Session;
+  #known: { version: number; standing: Standing } | undefined;
 
   constructor(session: Session) {
     this.#session = session;
@@ -43,12 +55,59 @@ export class Policies {
     return policy;
   }
 
-  /** Proposes the configuration's governed keys as the next version. */
-  async apply(options: PolicyOptions = {}): Promise<ProposedPolicy> {
-    const policy = await this.#session.policyToApply();
-    if (!policy)
+  /** Proposes the configuration's governed keys as the next version, unless that would undo another's change. */
+  async apply({
+    overwrite = false,
+    ...options
+  }: PolicyOptions & { overwrite?: boolean } = {}): Promise<ProposedPolicy> {
+    const current = await this.current();
+    const file = await this.#fileUnder(current, options.by);
+    if (!this.#session.local.holdsPolicy)
+      throw new InputError('no_policy', 'This file has no policy. Get it first, with: yardmaster policy pull');
+    const { missed } = overwrite ? { missed: [] } : await standingOf(file, current.policy, () => this.history());
+    if (missed.length > 0) {
+      const lines = [
+        'The file is out of date, and would undo these changes:',
+        ...missed.map((one) => `  ${oneLine(describeMissed(one), 400)}`),
+        'To take them in: yardmaster policy pull. To undo them: yardmaster policy apply --overwrite',
+      ];
+      throw new RefusedError('file_out_of_date', lines.join('\n'));
+    }
+    return this.#propose(current, file.policy, { ...options, source: file.source });
+  }
+
+  /** How the configuration differs from the policy in force: by its own edits, and by changes that it has missed. */
+  async standing(): Promise<Standing> {
+    if (!this.#session.local.holdsPolicy) return { edits: [], missed: [] };
+    const current = await this.current();
+    if (this.#known?.version !== current.version) {
+      const standing = await standingOf(await this.#fileUnder(current), current.policy, () => this.history());
+      this.#known = { version: current.version, standing };
+    }
+    return this.#known.standing;
+  }
+
+  /** Writes the changes that the configuration has missed into its file. Its own edits, comments and machine keys stay. */
+  async pull(): Promise<{ version: number; pulled: PolicyDifference[]; edits: PolicyDifference[] }> {
+    const current = await this.current();
+    const file = await this.#fileUnder(current);
+    const { holdsPolicy, file: path = '' } = this.#session.local;
+    const all = differencesOf(current.policy, file.policy);
+    const { edits, missed } = holdsPolicy
+      ? await standingOf(file, current.policy, () => this.history())
+      : { edits: all.filter(({ from }) => from === null), missed: all.filter(({ from }) => from !== null) };
+    pullInto(path, current, missed);
+    const pulled = missed.map(({ path: key, from, to }) => ({ path: key, from: to, to: from }));
+    return { version: current.version, pulled, edits: edits.map(withoutKeys) };
+  }
+
+  async #fileUnder(current: InForce, by?: string): Promise<PolicyFile> {
+    const { local, user } = this.#session;
+    const { file, policy } = local;
+    if (file === undefined || !policy)
       throw new InputError('no_config', 'A policy comes from a configuration, and this connection has none.');
-    return this.propose(policy, options);
+    const own = { ...local, file, policy: await policyWithRemotes({ ...local, policy }) };
+    return policyFileOf(own, [by ?? user, this.#session.nameUnder(current.policy)]);
   }
 
   /** Every version, or those before the given one, the newest first. */
@@ -97,11 +156,15 @@ export class Policies {
   }
 
   /** Proposes a whole policy, such as `current` gives, as the next version. */
-  async propose(
+  async propose(given: Policy, options: PolicyOptions & { source?: string } = {}): Promise<ProposedPolicy> {
+    return this.#propose(await this.current(), given, options);
+  }
+
+  async #propose(
+    current: InForce,
     given: Policy,
-    { by = this.#session.user, reason = 'No reason given.', ...options }: PolicyOptions = {},
+    { by = this.#session.user, reason = 'No reason given.', ...options }: PolicyOptions & { source?: string },
   ): Promise<ProposedPolicy> {
-    const current = await this.current();
     const changes = diffPolicies(current.policy, given);
     if (changes.length === 0 && !current.trial) return { change: null, changes };
     const proposal = {

@@ -80,6 +80,7 @@ export function withAbsolutePaths(config: ConfigDocument, file: string): ConfigD
   return {
     ...config,
     dataDir: config.dataDir === undefined ? defaultDataDir(file) : path(config.dataDir),
+    server: { ...config.server, sshConfig: config.server.sshConfig && path(config.server.sshConfig) },
     agents: mapValues(config.agents, (given) => confined(agent(given))),
     repos: mapValues(config.repos, (repo) => {
       const url = GIT_URL.test(repo.url) ? setting(repo.url) : path(repo.url);

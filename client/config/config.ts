@@ -2,8 +2,7 @@ import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument } from 'yaml';
 import { describeFault, type Fault, parseWith } from '../../core/schemas/common.js';
-import { type Config, configSchema } from '../../core/schemas/config.js';
-import { policySchema } from '../../core/schemas/policy.js';
+import { type Config, configSchema, holdsPolicy, policyIn } from '../../core/schemas/config.js';
 import { InputError, messageOf, systemCodeOf } from '../../core/util/errors.js';
 import { withAbsolutePaths } from './config-paths.js';
 import { readText, withYamlHint } from './text-file.js';
@@ -23,7 +22,7 @@ export function findConfig(given?: string): string | undefined {
 export function loadConfig(given?: string, note: (message: string) => void = () => {}): Config {
   const found = findConfig(given);
   if (found === undefined) {
-    const fix = 'Run yardmaster init to write one, or name one with --config.';
+    const fix = 'Run yardmaster init or yardmaster join to write one, or name one with --config.';
     throw new InputError('no_config', `There is no ${CONFIG_NAME} in ${process.cwd()} or above it. ${fix}`);
   }
   const text = readText(readConfig(found), found, note);
@@ -65,7 +64,10 @@ export function parseConfig(text: string, file: string): Config {
 
   const { value, faults } = parseWith(configSchema, data);
   if (faults) throw refuse(faults.map((fault) => [offsetOf(document, fault), describeFault(fault)]));
-  return { ...withAbsolutePaths(value, file), file, policy: policySchema.parse(value) };
+  // A file with no policy at least names the pool that has one.
+  if (!holdsPolicy(value) && !document.has('pool') && !document.has('server'))
+    throw refuse([[0, 'agents: needs at least one agent']]);
+  return { ...withAbsolutePaths(value, file), file, policy: policyIn(value), holdsPolicy: holdsPolicy(value) };
 }
 
 /** Where the key stands, or for a missing one, the nearest key above it. */

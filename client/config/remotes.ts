@@ -19,7 +19,8 @@ async function ask(program: string, args: string[]): Promise<string> {
   );
 }
 
-export type LocalConfig = Pick<Config, 'pool'> & Partial<Pick<Config, 'policy' | 'repos' | 'dataDir'>>;
+export type LocalConfig = Pick<Config, 'pool'> &
+  Partial<Pick<Config, 'policy' | 'repos' | 'dataDir' | 'file' | 'policyVersion' | 'holdsPolicy'>>;
 
 /** The file's policy, with the remote of each repository whose `url` this machine can read. */
 export async function policyWithRemotes({

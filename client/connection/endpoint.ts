@@ -11,6 +11,8 @@ export interface Endpoint {
   namespace: string;
   /** Yardmaster's own server, as opposed to a cluster that it joins. */
   embedded: boolean;
+  /** The machine at the far end, if `address` is a tunnel. */
+  through?: string;
   uiUrl: string | null;
   security: { tls?: Exclude<ConnectionOptions['tls'], undefined>; apiKey?: string; metadata?: Record<string, string> };
 }
@@ -54,7 +56,12 @@ export function isListening({ address }: Endpoint): Promise<boolean> {
   return succeeds(once(socket, 'connect')).finally(() => socket.destroy());
 }
 
-export function unreachable({ address, embedded }: Endpoint, cause: unknown): UnreachableError {
+export function unreachable({ address, embedded, through }: Endpoint, cause: unknown): UnreachableError {
+  if (through !== undefined) {
+    const fix =
+      'Run yardmaster up there, and see that server.port is the same on both, and that it lets this account in.';
+    return new UnreachableError('temporal_unreachable', `Temporal does not answer on ${through}. ${fix}`, { cause });
+  }
   const fix = embedded
     ? 'Start it with: yardmaster up'
     : `Check TEMPORAL_ADDRESS or your profile. (${rootMessageOf(cause)})`;

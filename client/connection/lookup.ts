@@ -13,9 +13,10 @@ export async function lookUp<Request extends Lookup>(session: Session, request: 
     args: [request],
     workflowId: `${session.pool}/lookup/${randomUUID()}`,
     taskQueue: controlQueue(session.pool),
-    workflowExecutionTimeout: ['task', 'policies', 'remotes'].includes(request.kind)
-      ? WORKER_TIMEOUT_MS
-      : 3 * WORKER_TIMEOUT_MS,
+    workflowExecutionTimeout:
+      request.kind === 'ledger'
+        ? '15m'
+        : (['task', 'policies', 'remotes'].includes(request.kind) ? 1 : 3) * WORKER_TIMEOUT_MS,
     typedSearchAttributes: UNLISTED,
     staticSummary: `Fetch a ${request.kind}`,
   });

@@ -6,7 +6,7 @@ import { orchestratorId, workflowLink } from '../../core/protocol/names.js';
 import type { Trouble } from '../../core/routing/health/troubles.js';
 import type { Config } from '../../core/schemas/config.js';
 import type { InForce, Policy } from '../../core/schemas/policy.js';
-import { authorise } from '../../core/security/access.js';
+import { authorise, ownerOf } from '../../core/security/access.js';
 import type { AccessRole, Signature, Stamp, Statement } from '../../core/security/signature.js';
 import type { Signer } from '../../core/security/signing.js';
 import { isoTime } from '../../core/util/duration.js';
@@ -32,6 +32,7 @@ export class Session {
     private readonly signer: Signer | undefined,
     /** In whose name requests are made, unless one says otherwise. */
     readonly user: string = currentUser(),
+    private readonly onClose?: () => Promise<void>,
   ) {}
 
   /** The same connection, for another person. */
@@ -42,14 +43,20 @@ export class Session {
   static async open(
     endpoint: Endpoint,
     { encryption, ...local }: LocalConfig & Partial<Pick<Config, 'encryption'>>,
-    { signer, connectTimeout = endpoint.embedded ? 3000 : 10_000 }: { signer?: Signer; connectTimeout?: number } = {},
+    {
+      signer,
+      onClose,
+      connectTimeout = endpoint.embedded && !endpoint.through ? 3000 : 10_000,
+    }: { signer?: Signer; onClose?: () => Promise<void>; connectTimeout?: number } = {},
   ): Promise<Session> {
     const cipher = new Cipher(encryption);
     const connect = (timeoutMs: number): Promise<Connection> =>
       Connection.connect({ address: endpoint.address, ...endpoint.security, connectTimeout: timeoutMs });
     const connection = await connect(connectTimeout)
       .catch(async (error: unknown) =>
-        endpoint.embedded && (await isListening(endpoint)) ? connect(BUSY_TIMEOUT_MS) : Promise.reject(error),
+        endpoint.embedded && !endpoint.through && (await isListening(endpoint))
+          ? connect(BUSY_TIMEOUT_MS)
+          : Promise.reject(error),
       )
       .catch((error: unknown) => Promise.reject(unreachable(endpoint, error)));
     const client = new Client({
@@ -57,18 +64,23 @@ export class Session {
       namespace: endpoint.namespace,
       dataConverter: { payloadCodecs: [cipher] },
     });
-    return new Session(client, endpoint, local.pool, local, cipher, signer);
+    return new Session(client, endpoint, local.pool, local, cipher, signer, undefined, onClose);
   }
 
   /** What this machine's configuration says, which need not be the policy in force. */
   get localPolicy(): Policy | undefined {
-    return this.local.policy;
+    return this.local.holdsPolicy ? this.local.policy : undefined;
   }
 
   /** The same with each repository's remote, which git and ssh have to be asked for. */
   async policyToApply(): Promise<Policy | undefined> {
-    const { policy } = this.local;
+    const policy = this.localPolicy;
     return policy && policyWithRemotes({ ...this.local, policy });
+  }
+
+  /** Whose key it signs with, if the policy knows it. */
+  nameUnder({ access }: Policy): string | undefined {
+    return access && ownerOf(access, this.signer?.publicKey);
   }
 
   /** Undefined if the user has no key. */
@@ -80,13 +92,16 @@ export class Session {
   async signIfAllowed(statement: Statement, roles?: AccessRole[]): Promise<Signature | undefined> {
     const signature = this.sign(statement);
     const access = (await this.guard(this.policy()))?.policy.access;
-    const by = access && authorise(access, this.pool, statement, signature, roles);
+    // Only the ledger knows whether a delegation still holds, and the console has just asked it.
+    const delegations = [signature?.delegation?.value ?? ''];
+    const by = access && authorise({ ...access, delegations }, this.pool, statement, signature, roles);
     if (typeof by === 'object') throw new RefusedError(by.code, by.message);
     return signature;
   }
 
-  close(): Promise<void> {
-    return this.client.connection.close();
+  async close(): Promise<void> {
+    await this.client.connection.close();
+    await this.onClose?.();
   }
 
   link(workflowId: string): string | null {
@@ -102,6 +117,10 @@ export class Session {
 
   async troubles(): Promise<Trouble[]> {
     return (await this.client.withDeadline(Date.now() + 2000, () => this.poolMemo()))?.troubles ?? [];
+  }
+
+  async machines(): Promise<string[]> {
+    return (await this.poolMemo())?.machines?.map(({ name }) => name) ?? [];
   }
 
   private async poolMemo(): Promise<PoolMemo | undefined> {

@@ -5,7 +5,7 @@ import { TASK_ID, taskOfWorkflowId, tasksQuery } from '../../core/protocol/names
 import { describeFault, parseWith } from '../../core/schemas/common.js';
 import { label as labelSchema } from '../../core/schemas/task.js';
 import { isFinal, parseStatus, type TaskStatus } from '../../core/task/states.js';
-import { mayBeMergedLate, type TaskSummary } from '../../core/task/view.js';
+import { isOf, mayBeMergedLate, type TaskSummary } from '../../core/task/view.js';
 import { InputError } from '../../core/util/errors.js';
 import { orMissing, type Session } from '../connection/session.js';
 import { summarise, workflowOf } from './show.js';
@@ -16,6 +16,9 @@ export interface ListOptions {
   status?: TaskStatus;
   /** A task has to have all of these. */
   labels?: string[];
+  /** Whose key signed it or, without `access`, which user submitted it. */
+  submitter?: string;
+  repo?: string;
   /** Up to 1,000; 500 by default. */
   limit?: number;
   cursor?: string;
@@ -31,6 +34,19 @@ const [RUNNING, COMPLETED] = [1, 2];
 
 /** Open tasks first, then the latest to end. It reads Temporal's visibility index, which lags by a moment. */
 export async function listTasks(session: Session, options: ListOptions, { onlyOpen = false } = {}): Promise<TaskPage> {
+  const { submitter, repo, limit = 500 } = options;
+  // Temporal's index knows neither, so pages are read until enough have matched.
+  for (let [tasks, { cursor }] = [[] as TaskSummary[], options]; ;) {
+    const page = await readPage(session, { ...options, cursor }, onlyOpen);
+    const found = page.tasks.filter((task) => isOf(task, options));
+    if (tasks.length + found.length > limit) return { tasks, cursor: cursor ?? null };
+    tasks = [...tasks, ...found];
+    if (page.cursor === null || (submitter ?? repo) === undefined) return { tasks, cursor: page.cursor };
+    cursor = page.cursor;
+  }
+}
+
+async function readPage(session: Session, options: ListOptions, onlyOpen: boolean): Promise<TaskPage> {
   const { client, pool } = session;
   const { status, labels = [], limit = 500, cursor } = options;
   if (!Number.isInteger(limit) || limit < 1 || limit > 1000) {

@@ -184,7 +184,9 @@ export async function startTask(
   const { client, pool } = session;
   const signature = session.sign({ action: 'submit', id: task.id, content: contentHash(task) });
   const fresh = initialSummary(task.id, task, Date.now());
-  const summary = directions ? { ...fresh, status: 'queued' as const, generation: directions.generation } : fresh;
+  const summary = directions
+    ? { ...fresh, status: 'queued' as const, generation: directions.generation }
+    : { ...fresh, submitter: session.user };
   try {
     const { firstExecutionRunId } = await client.workflow.start('task', {
       args: directions ? [task, directions] : [{ ...task, signature }],

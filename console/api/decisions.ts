@@ -11,9 +11,10 @@ import {
 import { name, object } from '../../core/schemas/common.js';
 import { budget } from '../../core/schemas/policy.js';
 import { label, taskId } from '../../core/schemas/task.js';
+import { isOf } from '../../core/task/view.js';
 import { InputError } from '../../core/util/errors.js';
 import { problemOf } from '../errors.js';
-import { cursor, paging, type Route, route } from './route.js';
+import { cursor, flag, paging, type Route, route, whose } from './route.js';
 import { decided, problem, taskSummary } from './shapes.js';
 
 const fields = {
@@ -54,10 +55,17 @@ export const decisionRoutes: Route[] = [
     at: 'GET /gates',
     scope: 'read',
     summary: 'The tasks and changes that wait for a person: the riskiest first, and then the oldest',
-    input: object({ label: label.optional(), ...paging }),
+    input: object({
+      label: label.optional(),
+      ...whose,
+      mine: flag.describe("Leave out those at which this token's approval would not count."),
+      ...paging,
+    }),
     output: z.object({ tasks: z.array(taskSummary), total: z.number(), cursor }),
-    serve: async ({ yard }, { label: one, limit, cursor: given = '' }) => {
-      const all = await yard.gates({ labels: one === undefined ? [] : [one], escalations: true });
+    serve: async ({ yard }, { label: one, limit, cursor: given = '', mine, ...filter }) => {
+      const open = await yard.gates({ labels: one === undefined ? [] : [one], escalations: true });
+      const obstacleAt = mine ? await yard.approvalObstacle() : undefined;
+      const all = open.filter((task) => isOf(task, filter) && obstacleAt?.(task) === undefined);
       const after = Buffer.from(given, 'base64url').toString();
       if (given && !/^\d \d{4}-/.test(after))
         throw new InputError('invalid_cursor', 'cursor: must be one that an earlier page gave.');

@@ -4,7 +4,7 @@ import { TASK_STATUSES } from '../../core/task/states.js';
 import { isoTime } from '../../core/util/duration.js';
 import { overviewOf } from '../tasks/overview.js';
 import { search } from '../tasks/search.js';
-import { paging, type Route, route, wholeNumber } from './route.js';
+import { paging, type Route, route, wholeNumber, whose } from './route.js';
 import { spend, taskSummary } from './shapes.js';
 
 const [count, ids] = [z.number(), z.array(z.string())];
@@ -19,6 +19,7 @@ export const findingRoutes: Route[] = [
     input: object({
       q: z.string().max(500).default('').describe('A task has to have every word, and every "phrase in quotes".'),
       status: z.enum(TASK_STATUSES).optional(),
+      ...whose,
       offset: wholeNumber(0, 1e6).default(0),
       limit: paging.limit,
     }),
@@ -26,6 +27,8 @@ export const findingRoutes: Route[] = [
       tasks: z.array(taskSummary),
       total: count,
       totals: z.partialRecord(z.enum(TASK_STATUSES), count).describe('By state, whatever `status` is.'),
+      submitters: ids.describe('Those of all tasks, whatever the query is.'),
+      repos: ids,
     }),
     serve: async ({ index }, query) => search(await index.all(), query),
   }),

@@ -17,7 +17,7 @@ export const fleetRoutes: Route[] = [
     name: 'showFleet',
     at: 'GET /fleet',
     scope: 'read',
-    summary: 'The agents, their slots, breakers and rests, and the queue',
+    summary: 'The machines, the agents, their slots, breakers and rests, and the queue',
     output: fleet,
     serve: ({ yard }) => yard.fleet(),
   }),
@@ -41,10 +41,16 @@ export const fleetRoutes: Route[] = [
     name: 'orderFleet',
     at: 'POST /fleet/orders',
     scope: 'operate',
-    summary: 'Pause or resume the pool, drain or resume an agent, end its rest, or rebuild',
-    input: object({ action: z.enum(ORDER_ACTIONS), agent: name.optional() }),
+    summary: "Pause or resume the pool, drain or resume an agent or a machine, end an agent's rest, or rebuild",
+    input: object({ action: z.enum(ORDER_ACTIONS), agent: name.optional(), machine: z.string().max(300).optional() }),
     output: accepted,
-    serve: async ({ yard }, { action, agent }) => {
+    serve: async ({ yard }, { action, agent, machine }) => {
+      if (machine !== undefined) {
+        if (agent !== undefined || (action !== 'drain' && action !== 'resume'))
+          throw new InputError('invalid_request', 'machine: only drain and resume take one, in place of an agent.');
+        await yard[`${action}Machine`](machine);
+        return { accepted: true as const };
+      }
       if (needsAgent(action) ? agent === undefined : agent !== undefined && action !== 'resume')
         throw new InputError(
           'invalid_request',

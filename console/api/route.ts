@@ -63,6 +63,10 @@ export const paging: { limit: z.ZodType<number>; cursor: z.ZodType<string | unde
   limit: wholeNumber(1, 1000).default(100),
   cursor: z.string().min(1).max(4000).optional().describe('From the page before.'),
 };
+export const whose: Record<'submitter' | 'repo', z.ZodType<string | undefined>> = {
+  submitter: z.string().max(200).optional(),
+  repo: z.string().max(200).optional(),
+};
 export const cursor: z.ZodType<string | null> = z
   .string()
   .nullable()

@@ -9,7 +9,7 @@ import { isoTime } from '../../core/util/duration.js';
 import { RefusedError } from '../../core/util/errors.js';
 import { retryWhileBusy } from '../../ledger/database.js';
 import { appendEntries } from '../../ledger/tables/entries.js';
-import { cursor, flag, paging, type Route, route, wholeNumber } from './route.js';
+import { cursor, flag, paging, type Route, route, wholeNumber, whose } from './route.js';
 import { accepted, decided, taskDetails, taskSummary, time } from './shapes.js';
 
 const path = z
@@ -23,7 +23,13 @@ export const taskRoutes: Route[] = [
     at: 'GET /tasks',
     scope: 'read',
     summary: 'List tasks, the open ones first; or changes',
-    input: object({ status: z.enum(TASK_STATUSES).optional(), label: label.optional(), changes: flag, ...paging }),
+    input: object({
+      status: z.enum(TASK_STATUSES).optional(),
+      label: label.optional(),
+      changes: flag,
+      ...whose,
+      ...paging,
+    }),
     output: z.object({ tasks: z.array(taskSummary), cursor }),
     serve: ({ yard }, { label: one, ...options }) => yard.list({ ...options, labels: one === undefined ? [] : [one] }),
   }),

@@ -10,7 +10,18 @@ export interface PolicyDifference {
   to: unknown;
 }
 
+export interface KeyedDifference extends PolicyDifference {
+  /** The parts of `path`, some of which may have dots in them. */
+  keys: string[];
+}
+
+export const withoutKeys = ({ keys, ...difference }: KeyedDifference): PolicyDifference => difference;
+
 export function diffPolicies(from: Policy, to: Policy): PolicyDifference[] {
+  return differencesOf(from, to).map(withoutKeys);
+}
+
+export function differencesOf(from: Policy, to: Policy): KeyedDifference[] {
   return diff(from, withRemotes(withRevocations(to, from), from), []);
 }
 
@@ -23,14 +34,14 @@ export function withRevocations(policy: Policy, { access }: Pick<Policy, 'access
   };
 }
 
-function diff(from: unknown, to: unknown, path: string[]): PolicyDifference[] {
+function diff(from: unknown, to: unknown, path: string[]): KeyedDifference[] {
   if (isRecord(from) && isRecord(to)) {
     const keys = new Set([...Object.keys(from), ...Object.keys(to)]);
     return [...keys].flatMap((key) => diff(entryOf(from, key), entryOf(to, key), [...path, key]));
   }
   return canonicalJson(from) === canonicalJson(to)
     ? []
-    : [{ path: path.join('.'), from: from ?? null, to: to ?? null }];
+    : [{ path: path.join('.'), keys: path, from: from ?? null, to: to ?? null }];
 }
 
 export function describeChange({ path, from, to }: PolicyDifference): string {

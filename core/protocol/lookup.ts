@@ -2,7 +2,9 @@ import type { TrafficStatus } from '../change/traffic/status.js';
 import type { Work } from '../review/evidence.js';
 import type { Policy, VersionedPolicy } from '../schemas/policy.js';
 import type { Remotes } from '../security/remote.js';
+import type { Signature, Stamp } from '../security/signature.js';
 import type { TaskView } from '../task/view.js';
+import type { Problem } from '../util/errors.js';
 
 /** One version of the policy, as the ledger has it. */
 export interface PolicyVersion extends VersionedPolicy {
@@ -13,6 +15,8 @@ export interface PolicyVersion extends VersionedPolicy {
   share: number;
   /** The change that made it. Empty for the first. */
   change: string;
+  /** Names the file that it came from, if it came from one. */
+  source?: string;
 }
 
 export interface LogRequest {
@@ -75,6 +79,30 @@ export interface PeerRequest {
   task?: string;
 }
 
+/** What one machine asks another to run, to tell whether a failure is its own. */
+export interface Trial {
+  repo: string;
+  /** They run after `setup`. Without them, the branch is only fetched. */
+  commands?: string[];
+  hooks?: 'empty';
+  /** The commit to run them on, with work that has it beneath. By default it is the branch's tip. */
+  of?: WorkOf & { base: string };
+}
+
+/** A question for the ledger. `proof` is its statement's hash, sealed with the pool's encryption key. */
+export interface Asking {
+  question: object;
+  by: string;
+  stamp: Stamp;
+  signature?: Signature;
+  proof: string;
+}
+
+export interface LedgerPage {
+  rows: unknown[];
+  cursor: string | null;
+}
+
 /** The argument of the `lookup` workflow, which fetches what only a worker has. */
 export type Lookup =
   | { kind: 'task'; task: string }
@@ -85,7 +113,9 @@ export type Lookup =
   | { kind: 'agent'; agent: string }
   | { kind: 'repo'; repo: string }
   | ({ kind: 'peer'; site: string } & PeerRequest)
+  | { kind: 'trial'; site: string; trial: Trial }
   | ({ kind: 'remotes' } & Remotes)
+  | { kind: 'ledger'; asking?: Asking; cursor?: string }
   | { kind: 'policies'; before?: number }
   | { kind: 'traffic'; name: string };
 
@@ -100,6 +130,8 @@ export interface LookupAnswers {
   agent: string;
   repo: RepoWorker;
   peer: boolean;
+  trial: boolean;
+  ledger: LedgerPage | Problem | null;
   /** The policy in force, once the remotes that it lacked are on record. */
   remotes: Policy;
   traffic: TrafficStatus | null;

@@ -6,6 +6,7 @@ import * as v from 'valibot';
 import { type Alert, CHANGE_ALERTS } from '../routing/health/alerts.js';
 import type { TroubleNotice } from '../routing/health/troubles.js';
 import type { HoldUp } from '../routing/hold-ups.js';
+import type { WorkerReport } from '../routing/machines/machines.js';
 import { PRIORITIES, STRATEGY_NAMES } from '../routing/needs.js';
 import type { Order } from '../routing/reducer.js';
 import type { Claim, Grant, Release } from '../routing/slot-request.js';
@@ -42,6 +43,7 @@ const request = v.object({
   needs: v.object({
     requires: words,
     worktree: v.boolean(),
+    repo: v.optional(word),
     strategy: v.optional(v.picklist(STRATEGY_NAMES)),
     only: v.optional(word),
     avoid: v.optional(words),
@@ -103,13 +105,23 @@ const isFound = check({
 const isOver = check({ ...notice, state: v.picklist(['mended', 'left']) });
 export const isTroubleNotice = (value: unknown): value is TroubleNotice => isFound(value) || isOver(value);
 
+const fault = v.object({ repo: word, stops: v.picklist(['all', 'forge']), why: text(500) });
+const served = { queue: text(300), control: v.boolean(), agents: v.array(word), repos: v.array(word), slots: amount };
+export const isWorkerReport = check<WorkerReport>(
+  { worker: text(300), name: v.optional(word), ...served, faults: v.array(fault) },
+  32_768,
+);
+
 const alert = { id: text(200), kind: v.picklist(CHANGE_ALERTS), message: text(1000), task: v.optional(taskId) };
 export const isAlertNotice = check<Omit<Alert, 'at'>>(alert);
 
 const action = v.picklist(ORDER_ACTIONS);
-const hasFormOfOrder = check<Order>({ action, agent: v.optional(word), by: text(200) });
+const hasFormOfOrder = check<Order>({ action, agent: v.optional(word), machine: v.optional(text(300)), by: text(200) });
 export const isOrder = (value: unknown): value is Order =>
-  hasFormOfOrder(value) && (value.agent !== undefined || !needsAgent(value.action));
+  hasFormOfOrder(value) &&
+  (value.machine === undefined
+    ? value.agent !== undefined || !needsAgent(value.action)
+    : value.agent === undefined && ['drain', 'resume'].includes(value.action));
 
 export const isHoldUp = check<HoldUp>({ task: taskId, serial: amount, why: v.nullable(text(400)) });
 export const isCanceller = check<{ by: string }>({ by: text(200) });

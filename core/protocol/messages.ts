@@ -1,5 +1,6 @@
 /** The names and shapes by which clients, workers and workflows talk to each other through Temporal. */
 import type { Trouble } from '../routing/health/troubles.js';
+import type { MachineNotice } from '../routing/machines/machines.js';
 import type { InForce } from '../schemas/policy.js';
 import { isRecord } from '../util/json.js';
 
@@ -13,6 +14,7 @@ export const SIGNAL = {
   release: 'release',
   gate: 'gate',
   trouble: 'trouble',
+  machine: 'machine',
   attempt: 'attempt',
   excuse: 'excuse',
   workerStopping: 'farewell',
@@ -30,9 +32,9 @@ export const ORDER_ACTIONS = ['pause', 'resume', 'drain', 'end-rest', 'rebuild']
 export const needsAgent = (action: string): action is 'drain' | 'end-rest' =>
   action === 'drain' || action === 'end-rest';
 
-/** A workflow's message for the orchestrator. Its `post` signal takes a list of them. */
+/** A workflow's or a worker's message for the orchestrator. Its `post` signal takes a list of them. */
 export interface Message {
-  signal: (typeof SIGNAL)['claim' | 'release' | 'gate' | 'alert' | 'trouble'];
+  signal: (typeof SIGNAL)['claim' | 'release' | 'gate' | 'alert' | 'trouble' | 'machine'];
   message: object;
 }
 
@@ -52,6 +54,7 @@ export const QUERY = {
 export interface PoolMemo extends InForce {
   format: 1;
   troubles?: Trouble[];
+  machines?: MachineNotice[];
 }
 
 /** The encoding of a payload that the codec has encrypted. */

@@ -126,9 +126,10 @@ export function readDecision(kind: unknown, message: unknown): Checked {
   if (known === 'answer' && !note?.trim()) return malformed('The answer goes in "note".');
   const decision: Decision = { kind: known, digest: clip(digest, 64), by: by || 'unknown', note: note || undefined };
   if (isOptionalText(message.requestId, 64)) decision.requestId = message.requestId;
-  if (isSignature(message.signature))
-    decision.signature = { key: message.signature.key, value: message.signature.value };
-  else if (message.signature) return malformed('"signature" must be as yardmaster approve --print gives it.');
+  if (isSignature(message.signature)) {
+    const { key, value, delegation } = message.signature;
+    decision.signature = { key, value, ...(delegation && { delegation }) };
+  } else if (message.signature) return malformed('"signature" must be as yardmaster approve --print gives it.');
   if (comments.length > 0) decision.comments = comments.map(({ path, line, text }) => ({ path, line, text }));
   if (known === 'amend') {
     const { commit, bundle } = message;

@@ -22,6 +22,8 @@ export interface CheckResult {
   durationMs: number;
   /** The end of the output, kept when the check failed. */
   output: string;
+  /** Where it ran. */
+  machine?: string;
   /** It failed once and passed once, on the same commit. */
   flaky?: true;
   /** The commit beneath the work, if the check fails there too. */
@@ -34,6 +36,9 @@ export interface CheckResult {
 
 /** The name under which a repository's commit hooks stand among the checks. */
 export const COMMIT_HOOKS = 'git commit';
+
+/** The code of a delivery that is held back, as the branch has another commit of its task. */
+export const LANDED_BEFORE = 'landed_before';
 
 export const commandOf = (check: Check): string => (typeof check === 'string' ? check : check.run);
 
@@ -174,6 +179,7 @@ export function baseFailure(repo: string, checks: readonly CheckResult[]): (Prob
   const check = checks.find(({ failsOnBase }) => failsOnBase !== undefined);
   if (!check?.failsOnBase) return undefined;
   const base = check.failsOnBase.slice(0, 10);
-  const message = `The check "${check.command}" fails on ${repo} at ${base} even without this change.\n${check.output}`;
+  const where = check.machine === undefined ? '' : `, on machine ${check.machine}`;
+  const message = `The check "${check.command}" fails on ${repo} at ${base} even without this change${where}.\n${check.output}`;
   return { code: 'base_fails', message, cause: `base-fails:${repo}:${base}` };
 }

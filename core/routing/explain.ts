@@ -41,7 +41,9 @@ export function explainChoice(
     eligible.length > MAX_OTHERS ? [] : roster.all.filter((other) => !eligible.includes(other)).slice(0, MAX_OTHERS);
   const others = [
     ...rivals.map(describeCandidate),
-    ...unfit.map((other) => `${other.state.name} (${whyNotEligible(other, needs)})`),
+    ...unfit.map(
+      (other) => `${other.state.name} (${roster.whyNotOnMachine(needs, other) ?? whyNotEligible(other, needs)})`,
+    ),
   ].slice(0, MAX_OTHERS);
   const unnamed = roster.all.length - 1 - others.length;
   const because = remarks.flatMap((remark) => (remark ? `, as ${remark}` : [])).join('');
@@ -54,7 +56,11 @@ export function explainWait(pool: PoolState, stable: Roster, needs: Needs, reque
   const roster = stable.under(needs);
   const agents = roster.eligible(needs);
   const wanted = needs.only === undefined ? `an ${describeNeeds(needs)}` : `agent ${needs.only}`;
-  if (agents.length === 0) return `${wanted}: the policy has none`;
+  if (agents.length === 0) {
+    const elsewhere = roster.eligible({ ...needs, repo: undefined });
+    const reasons = elsewhere.map((agent) => `${agent.state.name} (${roster.whyNotOnMachine(needs, agent)})`);
+    return `${wanted}: ${reasons.length > 0 ? listSome(reasons) : 'the policy has none'}`;
+  }
   const halt = poolObstacle(pool, roster.nowMs);
   if (halt) return `${wanted}: ${halt.message}`;
 

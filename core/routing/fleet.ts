@@ -7,6 +7,8 @@ import { type BreakerPhase, describeCause, phaseOf } from './health/breaker.js';
 import { poolObstacle, spentToday } from './health/health.js';
 import { quotasOf } from './health/quota.js';
 import { type Trouble, troublesOf } from './health/troubles.js';
+import { homeOfAgent } from './machines/machines.js';
+import { type FleetMachine, gapsOf, machinesOf } from './machines/view.js';
 import { type Candidate, Roster } from './roster.js';
 import type { OpenGate, PoolState } from './state.js';
 
@@ -22,6 +24,8 @@ export interface FleetAgent {
   /** `ready`, or why it takes nothing now. */
   state: string;
   worker: string | null;
+  /** The machine that last served it. */
+  machine: string | null;
   drained: boolean;
   breaker: BreakerPhase;
   /** While the breaker is not closed: what opened it, and from when a task may probe the agent. */
@@ -48,6 +52,7 @@ export interface Fleet {
   /** What holds work up outside the agents. */
   troubles: Trouble[];
   agents: FleetAgent[];
+  machines: FleetMachine[];
   /** Requests that the orchestrator carries. If `more` is set on a lane, others wait behind them. */
   queued: number;
   lanes: { queued: number; more: boolean; waitingFor: string }[];
@@ -80,6 +85,7 @@ export function fleetOf(pool: PoolState, nowMs: number): Omit<Fleet, 'pool' | 'e
       tasks: pool.leases.filter(({ agent }) => agent === state.name).map(({ task }) => task),
       state: conditionOf(candidate),
       worker: state.worker,
+      machine: homeOfAgent(pool, state.name)?.machine.name ?? null,
       drained: state.drained,
       breaker: phaseOf(breaker, nowMs),
       breakerCause: breaker.trips > 0 ? describeCause(breaker) : null,
@@ -104,8 +110,9 @@ export function fleetOf(pool: PoolState, nowMs: number): Omit<Fleet, 'pool' | 'e
     trial: pool.trial ? { version: pool.trial.version, share: pool.trial.share } : null,
     paused: pool.paused,
     halted: poolObstacle(pool, nowMs)?.message ?? null,
-    troubles: troublesOf(pool),
+    troubles: [...troublesOf(pool), ...gapsOf(pool)],
     agents,
+    machines: machinesOf(pool),
     queued: lanes.reduce((sum, lane) => sum + lane.queued, 0),
     lanes,
     gates: pool.gates,

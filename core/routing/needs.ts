@@ -13,6 +13,8 @@ export type QueueOrder = (typeof QUEUE_ORDERS)[number];
 export interface Needs {
   requires: string[];
   worktree: boolean;
+  /** The agent's machine has to serve this repository. */
+  repo?: string;
   /** That of the task's type, in place of the pool's. */
   strategy?: StrategyName;
   /** Only this agent, because a person or the task's type said so. */

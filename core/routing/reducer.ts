@@ -11,6 +11,8 @@ import { learn, loseWorker, offerProbe, trackTrouble } from './health/learn.js';
 import { quotaIn, quotasOf } from './health/quota.js';
 import type { TroubleNotice } from './health/troubles.js';
 import { addLease, dropLease, findLease } from './leases.js';
+import type { WorkerReport } from './machines/machines.js';
+import { markSeen, takeReport } from './machines/news.js';
 import {
   cutAt,
   dequeue,
@@ -38,15 +40,19 @@ export type PoolEvent =
   | { kind: 'trouble'; notice: TroubleNotice }
   | { kind: 'worker-seen'; agent: string; worker: string }
   | { kind: 'worker-gone'; worker: string }
+  | { kind: 'machine'; report: WorkerReport }
   | { kind: 'policy'; policy: InForce }
   | { kind: 'alert'; alert: Omit<Alert, 'at'> }
   | { kind: 'order'; order: Order }
-  | { kind: 'tick' };
+  /** `seen` has when each worker last asked for work. */
+  | { kind: 'tick'; seen?: { worker: string; atMs: number }[] };
 
 /** An operator's command. `resume` with an agent ends its drain and closes its breaker. */
 export interface Order {
   action: (typeof ORDER_ACTIONS)[number];
   agent?: string;
+  /** With `drain` and `resume`, in place of an agent. */
+  machine?: string;
   by: string;
   stamp?: Stamp;
   signature?: Signature;
@@ -55,6 +61,10 @@ export interface Order {
   /** Set by the orchestrator, for a `resume` that a history of 0.2.0 has. */
   endsRest?: boolean;
 }
+
+/** What an order's signature names beside its action. No agent's name has a space. */
+export const subjectOfOrder = ({ agent, machine }: Pick<Order, 'agent' | 'machine'>): string | undefined =>
+  machine === undefined ? agent : `machine ${machine}`;
 
 /** What the tasks themselves say they hold and wait for. */
 export interface Survey {
@@ -117,6 +127,8 @@ function apply(pool: PoolState, event: PoolEvent, nowMs: number): Effect[] {
       return [];
     case 'worker-gone':
       return loseWorker(pool, event.worker, nowMs);
+    case 'machine':
+      return takeReport(pool, event.report, nowMs);
     case 'policy':
       adopt(pool, event.policy, nowMs);
       return [];
@@ -125,6 +137,7 @@ function apply(pool: PoolState, event: PoolEvent, nowMs: number): Effect[] {
     case 'order':
       return applyOrder(pool, event.order);
     case 'tick':
+      for (const { worker, atMs } of event.seen ?? []) markSeen(pool, worker, atMs);
       return [];
   }
 }
@@ -252,6 +265,12 @@ function adopt(pool: PoolState, next: InForce, nowMs: number): void {
 
 function applyOrder(pool: PoolState, order: Order): Effect[] {
   const { action, agent: name, by, verified = false, signature, endsRest = action === 'end-rest' } = order;
+  if (order.machine !== undefined) {
+    for (const machine of pool.machines?.filter((one) => one.name === order.machine) ?? [])
+      Object.assign(machine, { drained: action === 'drain', resumes: machine.resumes + Number(action === 'resume') });
+    const data = { by, machine: order.machine, verified, signature };
+    return [note('person', action, `${by} ordered: ${action} machine ${order.machine}.`, data)];
+  }
   const agent = pool.agents.find((candidate) => candidate.name === name);
   if (action === 'rebuild') {
     // The queue stays: a request that the visibility index does not show yet would otherwise wait for the next sweep.

@@ -4,6 +4,7 @@ import { MINUTE, toMs } from '../util/duration.js';
 import { entryOf } from '../util/json.js';
 import { agentObstacles, isSound, type Obstacle } from './health/health.js';
 import { loadOf } from './leases.js';
+import { whyNotOn } from './machines/machines.js';
 import { type Needs, type StrategyName, suits, tierOf } from './needs.js';
 import type { Hold } from './queue/lanes.js';
 import { laneIdOf } from './queue/queue.js';
@@ -133,7 +134,7 @@ export class Roster {
   /** The agents that a task would accept, free or not. It waits for a busy one rather than return to one that failed it. */
   eligible(needs: Needs): Candidate[] {
     const id = laneIdOf(needs);
-    const suited = this.suited.get(id) ?? this.all.filter(({ state, rules }) => accepts(needs, state.name, rules));
+    const suited = this.suited.get(id) ?? this.all.filter((agent) => this.accepts(needs, agent));
     if (this.suited.size < MAX_KINDS) this.suited.set(id, suited);
     const level = this.hasTiers ? this.onTier(suited, needs) : suited;
     const untried = needs.avoid && level.filter(({ state }) => !needs.avoid?.includes(state.name));
@@ -159,10 +160,19 @@ export class Roster {
 
   freeFor(needs: Needs): Candidate[] {
     // The first look is over the free agents alone, of which a busy pool has few.
-    const free = this.free.filter(({ state, rules }) => accepts(needs, state.name, rules));
+    const free = this.free.filter((agent) => this.accepts(needs, agent));
     return (needs.avoid || this.hasTiers) && free.length > 0
       ? this.eligible(needs).filter(({ obstacle }) => !obstacle)
       : free;
+  }
+
+  /** What keeps the agent's machine from such a task, if anything does. */
+  whyNotOnMachine({ repo }: Needs, { state }: Member): string | undefined {
+    return repo === undefined ? undefined : whyNotOn(this.pool, state, repo);
+  }
+
+  private accepts(needs: Needs, agent: Member): boolean {
+    return accepts(needs, agent.state.name, agent.rules) && this.whyNotOnMachine(needs, agent) === undefined;
   }
 
   limitOf(key: string): number {

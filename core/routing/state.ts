@@ -4,6 +4,7 @@ import { NO_SPEND, type Spend } from '../task/spend.js';
 import { type Breaker, closedBreaker } from './health/breaker.js';
 import type { QuotaState } from './health/quota.js';
 import type { KnownTrouble } from './health/troubles.js';
+import type { MachineState, WithMachines } from './machines/machines.js';
 import type { Queue } from './queue/lanes.js';
 import { emptyQueue } from './queue/queue.js';
 import type { Lease, RequestId } from './slot-request.js';
@@ -40,7 +41,7 @@ export interface OpenGate extends Gate {
 }
 
 /** Everything the orchestrator knows about routing. Plain JSON, bounded, and carried whole across continue-as-new. */
-export interface PoolState extends InForce {
+export interface PoolState extends InForce, WithMachines {
   /** Nothing is granted until the live leases have been read back from the tasks. */
   rebuilding: boolean;
   paused: boolean;
@@ -67,15 +68,18 @@ export interface PoolState extends InForce {
 /** What neither the policy nor the tasks can tell a new orchestrator. A copy is kept in the ledger. */
 export interface PoolSnapshot extends Pick<PoolState, 'paused' | 'quotas' | 'today' | 'alerted'> {
   agents: Pick<AgentState, 'name' | 'drained' | 'breaker'>[];
+  /** Their workers report the rest again. */
+  machines?: MachineState[];
 }
 
-export function snapshotOf({ paused, quotas, today, alerted, agents }: PoolState): PoolSnapshot {
+export function snapshotOf({ paused, quotas, today, alerted, agents, machines }: PoolState): PoolSnapshot {
   return {
     paused,
     quotas,
     today,
     alerted,
     agents: agents.map(({ name, drained, breaker }) => ({ name, drained, breaker })),
+    machines: machines?.map((machine) => ({ ...machine, seenAtMs: null, workers: [] })),
   };
 }
 

@@ -15,6 +15,8 @@ export interface PolicyProposal extends Common {
   policy: Policy;
   /** The version that the proposer compared with. If another has come since, the proposal is refused. */
   replaces: number;
+  /** Names the file that it comes from. */
+  source?: string;
   /** In place of those under `changes.trial`. */
   share?: number;
   watch?: Duration;
@@ -56,6 +58,12 @@ export const trafficWish: ShapeOf<Pick<TrafficProposal, 'weights' | 'add' | 'rem
 const common = { reason, by: z.string().min(1).max(200) };
 
 export const proposalSchema: z.ZodType<Proposal> = z.discriminatedUnion('target', [
-  object({ target: z.literal('policy'), ...common, ...policyWish, replaces: z.int() }),
+  object({
+    target: z.literal('policy'),
+    ...common,
+    ...policyWish,
+    replaces: z.int(),
+    source: z.string().max(64).optional(),
+  }),
   object({ target: z.literal('traffic'), ...common, ...trafficWish, name, rollback: z.boolean().optional() }),
 ]);

@@ -9,7 +9,9 @@ import {
   type AgentRules,
   agentRules,
   checkPolicy,
+  elsewhereRules,
   type Policy,
+  policyKeys,
   poolRules,
   type RepoRules,
   repoRules,
@@ -45,7 +47,11 @@ export interface ConfigDocument extends Policy {
   repos: Record<string, RepoSettings>;
   trackers: Record<string, TrackerSettings>;
   traffic: Record<string, TrafficSettings>;
-  worker: { checks?: number };
+  /** The version of the policy that `policy pull` last brought the file up to. */
+  policyVersion?: number;
+  /** The policy's part of what only other machines serve. */
+  elsewhere: Pick<Policy, 'agents' | 'repos' | 'traffic'>;
+  worker: { name?: string; checks?: number };
   storage: StorageSettings;
   notify: NotifierSettings[];
   secrets: { vault: VaultSettings };
@@ -60,9 +66,14 @@ export interface Config extends ConfigDocument {
   file: string;
   dataDir: string;
   policy: Policy;
+  /** Without that, `policy` is only what the file says of its own agents and repositories. */
+  holdsPolicy: boolean;
 }
 
 export interface ServerSettings {
+  /** The machine that has the server, if it is another. `port` is then its port there. */
+  ssh?: string;
+  sshConfig?: string;
   port: number;
   uiPort: number;
   uiUrl?: string;
@@ -246,6 +257,8 @@ export const configSchema: z.ZodType<ConfigDocument> = object({
   pool: name.default('default'),
   dataDir: text.optional(),
   server: object({
+    ssh: text.optional(),
+    sshConfig: text.optional(),
     port: port.default(7233),
     uiPort: port.default(8233),
     uiUrl: z.url().optional(),
@@ -281,7 +294,9 @@ export const configSchema: z.ZodType<ConfigDocument> = object({
   trackers: z.record(name, tracker).default({}),
   ...poolRules,
   types: z.record(tag, object({ ...typeRules, consult: consultant.optional() })).default({}),
-  worker: object({ checks: z.int().min(1).optional() }).prefault({}),
+  policyVersion: z.int().min(1).optional(),
+  elsewhere: elsewhereRules,
+  worker: object({ name: name.optional(), checks: z.int().min(0).optional() }).prefault({}),
   storage: object({
     checkpoint: durationOfAtLeast('100ms').default('15s'),
     logSize: size.prefault('20MB'),
@@ -302,8 +317,30 @@ export const configSchema: z.ZodType<ConfigDocument> = object({
       repos: mapValues(given.repos, (repo) => withForge(repo, Object.values(given.trackers))),
     }),
   )
-  .superRefine(checkPolicy, { when: ({ issues }) => issues.length === 0 })
+  .superRefine((given, context) => (holdsPolicy(given) ? checkPolicy(policyIn(given), context) : undefined), {
+    when: ({ issues }) => issues.length === 0,
+  })
   .superRefine(checkTrackers, { when: ({ issues }) => issues.length === 0 });
+
+/** A file that only says how to reach a pool, and what this machine offers it, has no say in its policy. */
+export function holdsPolicy({ policyVersion, server, agents, traffic, elsewhere }: ConfigDocument): boolean {
+  const serves = Object.keys({ ...agents, ...traffic, ...elsewhere.agents }).length > 0;
+  return policyVersion !== undefined || (server.ssh === undefined && serves);
+}
+
+export function policyIn({ elsewhere, agents, repos, traffic, ...rest }: ConfigDocument): Policy {
+  const withOthers = <T>(own: Record<string, T>, others: Record<string, T>): Record<string, T> => ({
+    ...own,
+    ...others,
+    ...own,
+  });
+  return policyKeys.parse({
+    ...rest,
+    agents: withOthers<AgentRules>(agents, elsewhere.agents),
+    repos: withOthers<RepoRules>(repos, elsewhere.repos),
+    traffic: withOthers<Policy['traffic'][string]>(traffic, elsewhere.traffic),
+  });
+}
 
 function checkTrackers({ trackers, repos }: ConfigDocument, context: z.RefinementCtx): void {
   for (const [own, { repo }] of Object.entries(trackers)) {

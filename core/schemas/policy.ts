@@ -311,12 +311,20 @@ export function checkPolicy(policy: Policy, context: z.RefinementCtx): void {
   }
 }
 
-/** Also picks the policy out of a whole configuration, since it drops the keys that it does not know. */
-export const policySchema: z.ZodType<Policy> = z
-  .object({
-    agents: z.record(name, z.object({ kind: z.enum(AGENT_KINDS), ...agentRules })),
-    repos: z.record(name, z.object({ ...repoRules, remote: text.optional() })).default({}),
-    traffic: z.record(name, trafficRules).default({}),
-    ...poolRules,
-  })
-  .superRefine(checkPolicy, { when: ({ issues }) => issues.length === 0 });
+export const elsewhereRules: z.ZodType<Pick<Policy, 'agents' | 'repos' | 'traffic'>> = object({
+  agents: z.record(name, object({ kind: z.enum(AGENT_KINDS), ...agentRules })).default({}),
+  repos: z.record(name, object(repoRules)).default({}),
+  traffic: z.record(name, trafficRules).default({}),
+}).prefault({});
+
+/** Picks the policy out of a whole configuration, since it drops the keys that it does not know. */
+export const policyKeys: z.ZodType<Policy> = z.object({
+  agents: z.record(name, z.object({ kind: z.enum(AGENT_KINDS), ...agentRules })),
+  repos: z.record(name, z.object({ ...repoRules, remote: text.optional() })).default({}),
+  traffic: z.record(name, trafficRules).default({}),
+  ...poolRules,
+});
+
+export const policySchema: z.ZodType<Policy> = policyKeys.superRefine(checkPolicy, {
+  when: ({ issues }) => issues.length === 0,
+});

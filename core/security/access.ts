@@ -2,7 +2,8 @@
 import { type Decision, type Gate, rolesAt } from '../review/decision.js';
 import type { Access } from '../schemas/governance.js';
 import type { Problem } from '../util/errors.js';
-import type { AccessRole, Statement } from './signature.js';
+import type { Scope } from './scopes.js';
+import { type AccessRole, isSignature, type Signature, type Statement } from './signature.js';
 import { isSigned } from './signing.js';
 
 const ROLES_FOR: Record<Exclude<Statement['action'], 'decide'>, AccessRole[]> = {
@@ -11,7 +12,21 @@ const ROLES_FOR: Record<Exclude<Statement['action'], 'decide'>, AccessRole[]> = 
   tell: ['approver', 'operator'],
   propose: ['operator'],
   order: ['operator'],
+  ask: ['submitter', 'approver', 'operator'],
 };
+
+/** The scope that a delegation needs. None lets a token ask the ledger, and so make another token. */
+const SCOPE_FOR: Partial<Record<Statement['action'], Scope>> = {
+  submit: 'submit',
+  decide: 'decide',
+  revive: 'decide',
+  tell: 'decide',
+  propose: 'operate',
+  order: 'operate',
+};
+
+/** `delegations` has the signatures of those that have neither ended nor been revoked. */
+export type LiveAccess = Access & { delegations?: readonly string[] };
 
 export function statementOf({ kind, digest, note, agent, budget, comments, commit, bundle }: Decision): Statement {
   return { action: 'decide', kind, digest, note, agent, budget, comments, commit, bundle };
@@ -24,7 +39,7 @@ export function ownerOf({ people, revoked }: Access, publicKey: string | undefin
 
 /** The name of the person who signed, if they have one of the roles. An admin has them all. */
 export function authorise(
-  access: Access,
+  access: LiveAccess,
   pool: string,
   statement: Statement,
   signature: unknown,
@@ -37,12 +52,17 @@ export function authorise(
       message: `This pool takes that only if it is signed, by a key with the role ${wanted}. See: yardmaster keys --help`,
     };
   }
-  if (!isSigned({ pool, ...statement }, signature)) {
+  if (!isSignature(signature) || !isGenuine(pool, statement, signature)) {
     return {
       code: 'bad_signature',
       message: 'The signature is not for this message. Nothing in it may be changed after signing.',
     };
   }
+  const { delegation } = signature;
+  if (delegation && !access.delegations?.includes(delegation.value))
+    return { code: 'token_ended', message: `Token ${delegation.token} has expired or been revoked.` };
+  if (delegation && !delegation.scopes.some((scope) => scope === SCOPE_FOR[statement.action]))
+    return { code: 'forbidden', message: `Token ${delegation.token} does not have the scope for that.` };
   if (access.revoked.includes(signature.key))
     return { code: 'key_revoked', message: `The key ${signature.key} has been revoked.` };
   const [name, person] = Object.entries(access.people).find(([, { key }]) => key === signature.key) ?? [];
@@ -50,6 +70,28 @@ export function authorise(
     return { code: 'unknown_key', message: `The key ${signature.key} is not under access.people in the policy.` };
   if (person.roles.some((role) => role === 'admin' || roles.includes(role))) return name;
   return { code: 'forbidden', message: `${name} does not have the role ${wanted}.` };
+}
+
+function isGenuine(pool: string, statement: Statement, { key, value, delegation }: Signature): boolean {
+  if (!delegation) return isSigned({ pool, ...statement }, { key, value });
+  const { value: given, ...terms } = delegation;
+  return (
+    isSigned({ ...terms, pool, action: 'delegate' }, { key, value: given }) &&
+    isSigned({ pool, ...statement }, { key: delegation.key, value })
+  );
+}
+
+/** Why a person's approval would not count at a task's gate. It completes "Skipped, as …". */
+export function whyNotApprover(
+  { people, notSubmitter }: Access,
+  name: string,
+  { gate, submittedBy }: { gate: Gate | null; submittedBy: string | null },
+): string | undefined {
+  if (gate?.kind !== 'approval') return undefined;
+  if (notSubmitter && submittedBy === name) return 'you submitted it';
+  if (gate.approvals?.includes(name)) return 'you have approved it';
+  const hasRole = people[name]?.roles.some((role) => role === 'admin' || rolesAt(gate).includes(role));
+  return hasRole ? undefined : 'you lack the role';
 }
 
 /** What a decision comes to. `approvals` are those that still count, with this one. */
@@ -69,7 +111,7 @@ export interface Ballot {
 }
 
 export function weigh(
-  access: Access | undefined,
+  access: LiveAccess | undefined,
   pool: string,
   { gate, decision, earlier, submitter }: Ballot,
 ): Weight | Problem {

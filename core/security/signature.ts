@@ -5,6 +5,23 @@ export interface Signature {
   /** The public key, as `ed25519:` and 43 characters. */
   key: string;
   value: string;
+  /** With this, `value` was made by the delegate, in the name of `key`. */
+  delegation?: Delegation;
+}
+
+/** A person's word that a token's key may sign for them, within these scopes and until then. `value` is their signature. */
+export interface Delegation {
+  token: string;
+  key: string;
+  scopes: string[];
+  expiresAt: string;
+  value: string;
+}
+
+/** A delegation, and the public key that has signed it. */
+export interface Mandate {
+  key: string;
+  delegation: Delegation;
 }
 
 export const PUBLIC_KEY: RegExp = /^ed25519:[\w-]{43}$/;
@@ -15,7 +32,21 @@ export function isSignature(value: unknown): value is Signature {
     typeof value.key === 'string' &&
     PUBLIC_KEY.test(value.key) &&
     typeof value.value === 'string' &&
-    /^[\w-]{86}$/.test(value.value)
+    /^[\w-]{86}$/.test(value.value) &&
+    (value.delegation === undefined || isDelegation(value.delegation))
+  );
+}
+
+function isDelegation(given: unknown): given is Delegation {
+  if (!isRecord(given) || JSON.stringify(given).length > 500) return false;
+  const { token, key, scopes, expiresAt, value } = given;
+  const areTexts = Array.isArray(scopes) && [token, expiresAt, ...scopes].every((one) => typeof one === 'string');
+  return areTexts && isSignature({ key, value });
+}
+
+export function isMandate(given: unknown): given is Mandate {
+  return (
+    isRecord(given) && typeof given.key === 'string' && PUBLIC_KEY.test(given.key) && isDelegation(given.delegation)
   );
 }
 
@@ -44,5 +75,6 @@ export type Statement =
   | { action: 'tell'; id: string; note: string; stamp?: Stamp }
   | { action: 'submit'; id?: string; content: string }
   | { action: 'revive'; id: string; generation: number; note?: string; agent?: string; budget?: object }
+  | { action: 'ask'; content: string; stamp?: Stamp }
   | { action: 'propose'; id: string; content: string }
   | { action: 'order'; order: string; subject?: string; scheduledAt?: string; stamp?: Stamp };

@@ -1,6 +1,6 @@
 import { createPublicKey, type KeyObject, sign, timingSafeEqual, verify } from 'node:crypto';
 import { canonicalJson } from '../util/json.js';
-import { isSignature, type Signature } from './signature.js';
+import { isSignature, type Mandate, type Signature } from './signature.js';
 
 const bytesOf = (value: object): Buffer => Buffer.from(`yardmaster 1\n${canonicalJson(value)}`);
 
@@ -9,14 +9,21 @@ export class Signer {
   readonly publicKey: string;
   // Truly private, so that no printed object shows it.
   readonly #key: KeyObject;
+  readonly #mandate: Mandate | undefined;
 
-  constructor(key: KeyObject) {
+  /** With a mandate, it signs in the name of the key that gave that. */
+  constructor(key: KeyObject, mandate?: Mandate) {
     this.#key = key;
-    this.publicKey = `ed25519:${createPublicKey(key).export({ format: 'jwk' }).x}`;
+    this.#mandate = mandate;
+    this.publicKey = mandate?.key ?? `ed25519:${createPublicKey(key).export({ format: 'jwk' }).x}`;
   }
 
   sign(value: object): Signature {
-    return { key: this.publicKey, value: sign(null, bytesOf(value), this.#key).toString('base64url') };
+    return {
+      key: this.publicKey,
+      value: sign(null, bytesOf(value), this.#key).toString('base64url'),
+      ...this.#mandate,
+    };
   }
 
   /** Ed25519 gives a value one signature, and making it again takes a third of the time of verifying it. */

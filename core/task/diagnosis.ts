@@ -54,6 +54,8 @@ const REMEDIES: Record<string, Remedy> = {
   budget_exhausted: (task) => `Raise the cap if the work is worth it: yardmaster retry ${task} --budget-usd AMOUNT`,
   outcome_unknown: (task) =>
     `Check whether it took effect. If not: yardmaster retry ${task}. If so: yardmaster reject ${task}`,
+  landed_before: (task) =>
+    `If the branch has its work, as after a restore: yardmaster reject ${task}. To land this too: yardmaster retry ${task}`,
   push_rejected: (task) => `Lift what the remote objects to, then: yardmaster retry ${task}. The approval still holds.`,
   deadline_missed: (task) =>
     `To go on without the deadline: yardmaster retry ${task}. To give up: yardmaster reject ${task}`,

@@ -40,6 +40,8 @@ export interface TaskSummary {
   spend: Spend;
   /** Whose key signed the submission. Null without `access`. */
   submittedBy: string | null;
+  /** The name that its submitter's client gave. Nothing vouches for it. */
+  submitter?: string;
   submittedAt: string;
   scheduledAt: string | null;
   updatedAt: string;
@@ -107,6 +109,12 @@ export function taskMemoOf(memo: Record<string, unknown> | undefined): TaskMemo 
   const isTaskMemo = (value: unknown): value is TaskMemo => isRecord(value) && isRecord(value.summary);
   const value = memo?.[MEMO_KEY];
   return isTaskMemo(value) ? value : undefined;
+}
+
+export const submitterOf = ({ submittedBy, submitter }: TaskSummary): string | undefined => submittedBy ?? submitter;
+
+export function isOf(task: TaskSummary, { submitter, repo }: { submitter?: string; repo?: string }): boolean {
+  return (submitter === undefined || submitterOf(task) === submitter) && (repo === undefined || task.repo === repo);
 }
 
 export function titleOf(task: Partial<Task>): string {

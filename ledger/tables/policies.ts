@@ -19,6 +19,7 @@ export function addPolicy(outer: Ledger, { policy, ...version }: PolicyVersion):
       .values({
         ...version,
         pool,
+        source: version.source ?? '',
         author: storable(version.author),
         reason: sealer.seal(storable(version.reason)),
         policy: sealer.seal(text),
@@ -39,11 +40,14 @@ export function addPolicy(outer: Ledger, { policy, ...version }: PolicyVersion):
 const parsed = new Map<string, Policy>();
 
 /** Parsing fills in the defaults of keys that did not exist when the version was stored. */
-function versionOf({ sealer }: Ledger, { pool, policy: text, reason, ...row }: Tables['policies']): PolicyVersion {
+function versionOf(
+  { sealer }: Ledger,
+  { pool, policy: text, reason, source, ...row }: Tables['policies'],
+): PolicyVersion {
   if (parsed.size > 20) parsed.clear();
   const policy = parsed.get(text) ?? policySchema.parse(JSON.parse(sealer.unseal(text)));
   parsed.set(text, policy);
-  return { ...row, reason: sealer.unseal(reason), policy };
+  return { ...row, ...(source && { source }), reason: sealer.unseal(reason), policy };
 }
 
 /** The newest first. */
@@ -61,6 +65,14 @@ export async function readPolicies(
     .limit(limit)
     .execute();
   return rows.map((row) => versionOf(ledger, row));
+}
+
+export async function* readAllPolicies(ledger: Ledger): AsyncGenerator<PolicyVersion> {
+  for (let before: number | undefined; before !== 1;) {
+    const page = await readPolicies(ledger, { limit: 50, before });
+    yield* page;
+    before = page.at(-1)?.version ?? 1;
+  }
 }
 
 /** The newest version is on trial if it is for a share of the tasks. The newest that is for all of them is stable. */

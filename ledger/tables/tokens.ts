@@ -1,14 +1,18 @@
+import type { LiveAccess } from '../../core/security/access.js';
 import { isScope, type Scope } from '../../core/security/scopes.js';
+import type { Mandate } from '../../core/security/signature.js';
+import { isoTime } from '../../core/util/duration.js';
 import { inTransaction, type Ledger } from '../database.js';
 import type { Tables } from '../schema.js';
 import { appendEntries } from './entries.js';
+import { currentPolicy } from './policies.js';
 
 /** What may be shown of a token. */
 export interface TokenInfo {
   id: string;
   name: string;
   scopes: Scope[];
-  /** It carries its owner's key. */
+  /** It signs in its owner's name. */
   signs: boolean;
   createdAt: string;
   expiresAt: string;
@@ -18,7 +22,9 @@ export interface TokenInfo {
 export interface StoredToken {
   info: TokenInfo;
   hash: string;
-  sealedKey: string;
+  mandate?: Mandate;
+  /** Only a token of 0.1.0 has one, until it is next used. */
+  sealedKey?: string;
 }
 
 function tokenOf({
@@ -27,13 +33,20 @@ function tokenOf({
   scopes,
   hash,
   signing_key,
+  delegation,
   created_at,
   expires_at,
   revoked_at,
 }: Tables['tokens']): StoredToken {
   const times = { createdAt: created_at, expiresAt: expires_at, revokedAt: revoked_at || null };
-  const info = { id, name, scopes: scopes.split(' ').filter(isScope), signs: signing_key !== '', ...times };
-  return { info, hash, sealedKey: signing_key };
+  const info = {
+    id,
+    name,
+    scopes: scopes.split(' ').filter(isScope),
+    signs: signing_key + delegation !== '',
+    ...times,
+  };
+  return { info, hash, sealedKey: signing_key, mandate: delegation ? JSON.parse(delegation) : undefined };
 }
 
 const chainOf = ({ pool }: Ledger, id: string): { subject: string; chain: string } => ({
@@ -42,7 +55,7 @@ const chainOf = ({ pool }: Ledger, id: string): { subject: string; chain: string
 });
 
 /** It also drops the keys that expired tokens carried. */
-export function addToken(outer: Ledger, { info, hash, sealedKey }: StoredToken, by: string): Promise<void> {
+export function addToken(outer: Ledger, { info, hash, mandate }: StoredToken, by: string): Promise<void> {
   const { id, name, scopes, createdAt, expiresAt } = info;
   return inTransaction(outer, async (ledger) => {
     const row = {
@@ -50,7 +63,8 @@ export function addToken(outer: Ledger, { info, hash, sealedKey }: StoredToken, 
       hash,
       name,
       scopes: scopes.join(' '),
-      signing_key: sealedKey,
+      signing_key: '',
+      delegation: mandate ? JSON.stringify(mandate) : '',
       created_at: createdAt,
       expires_at: expiresAt,
       revoked_at: '',
@@ -65,11 +79,40 @@ export function addToken(outer: Ledger, { info, hash, sealedKey }: StoredToken, 
       .where('pool', '=', ledger.pool)
       .where('expires_at', '<', createdAt)
       .execute();
-    const message = `${by} issued token ${id} to ${name}, for ${scopes.join(', ')}.`;
+    const message = `${by} issued token ${id} to ${name}, for ${scopes.join(', ')}, until ${expiresAt}.${mandate ? ` It signs for ${name}'s key.` : ''}`;
     await appendEntries(ledger, chainOf(ledger, id), [
-      { seq: 1, at: createdAt, role: 'person', event: 'token-issued', message, data: { ...info, by } },
+      { seq: 1, at: createdAt, role: 'person', event: 'token-issued', message, data: { ...info, ...mandate, by } },
     ]);
   });
+}
+
+export function replaceKey(outer: Ledger, { id, name }: TokenInfo, mandate: Mandate): Promise<void> {
+  return inTransaction(outer, async (ledger) => {
+    await ledger.db
+      .updateTable('tokens')
+      .set({ signing_key: '', delegation: JSON.stringify(mandate) })
+      .where((eb) => eb.and({ pool: ledger.pool, id }))
+      .execute();
+    const message = `Token ${id} signs for ${name}'s key by a delegation now, and the key that it carried is erased.`;
+    await appendEntries(ledger, chainOf(ledger, `${id}/delegation`), [
+      { seq: 1, at: isoTime(Date.now()), role: 'person', event: 'token-delegated', message, data: { id, ...mandate } },
+    ]);
+  });
+}
+
+/** The `access` in force, with the delegations that hold now. */
+export async function accessOf(ledger: Ledger): Promise<LiveAccess | undefined> {
+  const { access } = (await currentPolicy(ledger)).policy;
+  if (!access) return undefined;
+  const now = isoTime(Date.now());
+  const rows = await ledger.db
+    .selectFrom('tokens')
+    .selectAll()
+    .where((eb) => eb.and({ pool: ledger.pool, revoked_at: '' }))
+    .where('expires_at', '>', now)
+    .execute();
+  const given = rows.flatMap((row) => tokenOf(row).mandate?.delegation ?? []);
+  return { ...access, delegations: given.flatMap(({ expiresAt, value }) => (expiresAt > now ? value : [])) };
 }
 
 /** The key that it carried goes with it. */

@@ -2,14 +2,14 @@
 import { generateKeyPairSync, randomBytes } from 'node:crypto';
 import { sql } from 'kysely';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { verifyLedger } from '../../cli/security/audit.js';
 import { Cipher } from '../../client/connection/cipher.js';
-import { bearerOf, issueToken } from '../../console/tokens.js';
+import { bearerOf, makeToken } from '../../console/tokens.js';
 import { extend, WHOLE } from '../../core/audit/verify.js';
 import { sha256 } from '../../core/review/digest.js';
 import { Signer } from '../../core/security/signing.js';
 import { bareView, initialSummary } from '../../core/task/view.js';
 import { type Ledger, type Location, openLedger } from '../../ledger/database.js';
+import { enterToken } from '../../ledger/questions.js';
 import { addDependencies } from '../../ledger/tables/dependencies.js';
 import { appendEntries, type Entry, readEntries } from '../../ledger/tables/entries.js';
 import { readWaiting } from '../../ledger/tables/history.js';
@@ -17,6 +17,7 @@ import { claimNonce } from '../../ledger/tables/nonces.js';
 import { addPolicy, currentPolicy } from '../../ledger/tables/policies.js';
 import { claimTask, readTask, saveTask } from '../../ledger/tables/tasks.js';
 import { joinQueue, leaveQueue, readQueue } from '../../ledger/tables/merge-queue.js';
+import { verifyLedger } from '../../ledger/verify.js';
 import { policyOf } from './fixtures.js';
 
 const signer = new Signer(generateKeyPairSync('ed25519').privateKey);
@@ -97,9 +98,11 @@ export function ledgerContract(freshLocation: () => Promise<Location>) {
     const { ledger, open } = await fresh();
     await append(ledger, 'a', 1, 2);
     for (const table of ['tokens', 'cars', 'waiting']) await sql`drop table ${sql.id(table)}`.execute(ledger.db);
+    await sql`alter table policies drop column source`.execute(ledger.db);
     await sql`delete from kysely_migration where name > '0001'`.execute(ledger.db);
     const migrated = await open();
-    const { token } = await issueToken(migrated, { name: 'ada', scopes: ['read'], lifeMs: 3_600_000 });
+    const { token, entry } = makeToken(migrated.pool, { name: 'ada', scopes: ['read'], lifeMs: 3_600_000 });
+    await enterToken(migrated, entry, 'ada');
     expect(await bearerOf(migrated, token)).toMatchObject({ name: 'ada', scopes: ['read'] });
     expect(await verifyLedger(migrated)).toMatchObject({ ok: true, entries: 3 });
   });

@@ -1,4 +1,4 @@
-/** A real sshd on loopback, with keys of its own, that allows nothing but a tunnel to one port. */
+/** A real sshd on loopback, with keys of its own, that allows nothing but tunnels to the given ports. */
 import { execFileSync, spawn } from 'node:child_process';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
@@ -7,7 +7,7 @@ import { onTestFinished, vi } from 'vitest';
 import { freePorts, isListening } from '../../activities/adapters/network/ports.js';
 import { need } from './programs.js';
 
-export async function sshServer(parent: string, forwardTo: number) {
+export async function sshServer(parent: string, ...forwardTo: number[]) {
   const sshd = need('sshd', 'apt-get install openssh-server openssh-client');
   const dir = join(parent, 'ssh');
   mkdirSync(dir);
@@ -20,7 +20,7 @@ export async function sshServer(parent: string, forwardTo: number) {
     `ListenAddress 127.0.0.1:${port}`,
     `HostKey ${dir}/host`,
     `AuthorizedKeysFile ${dir}/user.pub`,
-    `PermitOpen 127.0.0.1:${forwardTo}`,
+    `PermitOpen ${forwardTo.map((one) => `127.0.0.1:${one}`).join(' ')}`,
     'AuthenticationMethods publickey',
     'MaxSessions 0',
     'StrictModes no',

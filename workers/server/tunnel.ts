@@ -4,16 +4,20 @@ import { connect, type Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { freePorts, isFree } from '../../activities/adapters/network/ports.js';
 import { splice } from '../../activities/adapters/network/splice.js';
 import { baseEnvironment } from '../../activities/adapters/process/environment.js';
 import { startReaper } from '../../activities/adapters/process/reaper.js';
 import { describeExit, runProcess } from '../../activities/adapters/process/run.js';
 import { Secrets } from '../../activities/adapters/secrets/secrets.js';
+import { embeddedEndpoint, type Endpoint } from '../../client/connection/endpoint.js';
+import type { ServerSettings } from '../../core/schemas/config.js';
+import { isLoopback } from '../../core/schemas/operations.js';
 import { YardError } from '../../core/util/errors.js';
 import { guardPort } from './port-guard.js';
 import type { Service } from './server.js';
 
-export interface Tunnel {
+interface Tunnel {
   /** As ssh takes it: `user@host`, `ssh://user@host:2222`, or a name from its configuration. */
   destination: string;
   sshConfig?: string;
@@ -33,10 +37,34 @@ const SSH_OPTIONS = [
 ];
 const REOPEN_AFTER_MS = 1000;
 
-export async function startTunnel(
-  { destination, sshConfig, localPort, remotePort }: Tunnel,
-  say: (message: string) => void,
-): Promise<Service> {
+type Say = (message: string) => void;
+
+export async function tunnelToPool(server: ServerSettings, say: Say): Promise<Service & { endpoint: Endpoint }> {
+  const { ssh: destination = '', sshConfig, port: remotePort } = server;
+  const [localPort = 0] = await freePorts(1);
+  const endpoint = {
+    ...embeddedEndpoint({ ...server, port: localPort }),
+    uiUrl: server.uiUrl ?? null,
+    through: destination,
+  };
+  return { ...(await startTunnel({ destination, sshConfig, localPort, remotePort }, say)), endpoint };
+}
+
+/** Undefined if this machine needs none. It has the console's own port if it can, so that a link outlasts it. */
+export async function tunnelToConsole(
+  { ssh: destination, sshConfig }: ServerSettings,
+  consoleUrl: string,
+  say: Say,
+): Promise<(Service & { url: string }) | undefined> {
+  const { hostname, port, protocol } = new URL(consoleUrl);
+  if (destination === undefined || !isLoopback(hostname)) return undefined;
+  const remotePort = Number(port);
+  const [localPort = 0] = (await isFree(remotePort)) ? [remotePort] : await freePorts(1);
+  const url = `${protocol}//127.0.0.1:${localPort}`;
+  return { ...(await startTunnel({ destination, sshConfig, localPort, remotePort }, say)), url };
+}
+
+async function startTunnel({ destination, sshConfig, localPort, remotePort }: Tunnel, say: Say): Promise<Service> {
   const owner = `tunnel-${process.pid}-${Date.now()}`;
   startReaper(owner);
   const stopped = new AbortController();

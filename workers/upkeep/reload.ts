@@ -39,6 +39,7 @@ export function keepReloading(config: Config, onReload: () => Promise<void>, sto
     const [reloaded, waiting] = [changed(RELOADED), changed(NEED_RESTART)];
     const policy = await policyWithRemotes({ ...read, pool: config.pool, dataDir: config.dataDir });
     const drift = diffPolicies(last.policy, policy).map(({ path }) => path);
+    const isPulled = read.policyVersion !== last.policyVersion;
     last = { ...read, policy };
     // The policy may still send work to an agent or a repository that has left the file.
     const [agents, repos] = [
@@ -52,7 +53,7 @@ export function keepReloading(config: Config, onReload: () => Promise<void>, sto
       await onReload();
       say(`Read ${file} again. New work has its settings under ${reloaded.join(', ')}.`);
     }
-    if (drift.length > 0)
+    if (drift.length > 0 && read.holdsPolicy && !isPulled)
       say(`Not in force yet, as part of the policy: ${listSome(drift)}. To apply it: yardmaster policy apply`);
     if (waiting.length > 0) say(`warning: Not in force until this process is restarted: ${waiting.join(', ')}.`);
   };

@@ -119,7 +119,14 @@ export class PolicyChange implements Target {
   }
 
   private async install(policy: Policy, share: number, reason: string): Promise<void> {
-    const version = { policy, share, reason, author: this.details.proposer, change: this.id };
+    const version = {
+      policy,
+      share,
+      reason,
+      author: this.details.proposer,
+      change: this.id,
+      source: this.proposal.source,
+    };
     this.version = await changeRoles('Implementer: install the policy', true).installPolicy(version);
   }
 }

@@ -21,6 +21,8 @@ export async function lookup(request: Lookup): Promise<LookupAnswers[Lookup['kin
       return proxyLocalActivities<ControlActivities>(PROMPTLY).recallTask(request.task);
     case 'policies':
       return proxyLocalActivities<ControlActivities>(PROMPTLY).recallPolicies(request.before);
+    case 'ledger':
+      return proxyActivities<ControlActivities>({ ...PROMPTLY, startToCloseTimeout: '10m' }).askLedger(request);
     case 'remotes':
       return proxyLocalActivities<ControlActivities>(PROMPTLY).recordRemotes(request);
     case 'traffic':
@@ -44,6 +46,13 @@ export async function lookup(request: Lookup): Promise<LookupAnswers[Lookup['kin
         ...(request.task === undefined && { scheduleToCloseTimeout: '4s' }),
         taskQueue: machineQueue(pool, request.site),
       }).answerPeer(request);
+    case 'trial':
+      return proxyActivities<MachineActivities>({
+        ...PROMPTLY,
+        startToCloseTimeout: '1d',
+        heartbeatTimeout: '20s',
+        taskQueue: machineQueue(pool, request.site),
+      }).runTrial(request.trial);
     default:
       return null;
   }

@@ -1,8 +1,11 @@
 import { upsertMemo } from '@temporalio/workflow';
+import type { Note } from '../../core/audit/entry.js';
 import { MEMO_KEY, type PoolMemo } from '../../core/protocol/messages.js';
 import type { Alert } from '../../core/routing/health/alerts.js';
 import { troublesOf } from '../../core/routing/health/troubles.js';
 import type { ToldHoldUps } from '../../core/routing/hold-ups.js';
+import { noticesOf } from '../../core/routing/machines/machines.js';
+import { gapsOf } from '../../core/routing/machines/view.js';
 import { type PoolEvent, reduce } from '../../core/routing/reducer.js';
 import type { PoolState } from '../../core/routing/state.js';
 import type { Trail } from '../shared/trail.js';
@@ -17,6 +20,8 @@ export interface Due {
   wakes?: number;
   told?: ToldHoldUps;
 }
+
+const changesMemo = ({ event, data }: Note): boolean => event.startsWith('trouble') || data?.machine !== undefined;
 
 /** Feeds events to the reducer and hands each effect to whatever carries it out. It never waits. */
 export class Dispatcher {
@@ -45,7 +50,7 @@ export class Dispatcher {
       else if (effect.kind === 'alert') this.raise(effect.alert);
       else this.commands.add(effect);
     }
-    if (effects.some((effect) => effect.kind === 'note' && effect.note.event.startsWith('trouble'))) this.publish();
+    if (effects.some((effect) => effect.kind === 'note' && changesMemo(effect.note))) this.publish();
     if (event.kind !== 'policy') return;
     this.publish();
     this.due.sweepAtMs = 0;
@@ -53,7 +58,8 @@ export class Dispatcher {
 
   get memo(): Record<string, PoolMemo> {
     const { version, policy, trial } = this.pool;
-    return { [MEMO_KEY]: { format: 1, version, policy, trial, troubles: troublesOf(this.pool) } };
+    const troubles = [...troublesOf(this.pool), ...gapsOf(this.pool)];
+    return { [MEMO_KEY]: { format: 1, version, policy, trial, troubles, machines: noticesOf(this.pool) } };
   }
 
   publish(): void {

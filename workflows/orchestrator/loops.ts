@@ -12,7 +12,7 @@ import { findLease } from '../../core/routing/leases.js';
 import { findRequest, needsRefill } from '../../core/routing/queue/queue.js';
 import type { Claim } from '../../core/routing/slot-request.js';
 import { snapshotOf } from '../../core/routing/state.js';
-import { toMs } from '../../core/util/duration.js';
+import { MINUTE, toMs } from '../../core/util/duration.js';
 import { rootMessageOf } from '../../core/util/errors.js';
 import { countTurn } from '../shared/count-turn.js';
 import type { Dispatcher } from './dispatcher.js';
@@ -46,10 +46,17 @@ async function monitor(dispatcher: Dispatcher): Promise<never> {
     await sleep(Math.max(1, due.roundAtMs + intervalMs - Date.now()), { summary: 'Next round of the Monitor' });
     if (!busy()) await condition(busy, intervalMs * (SLOW - 1), { summary: 'Next round of the Monitor, when idle' });
 
-    const workers = new Map(
-      pool.agents.flatMap(({ name, worker }) => (worker === null ? [] : [[worker, name] as const])),
-    );
-    const served = [...workers].map(([worker, agent]) => ({ worker, agent }));
+    // A worker can report a moment before it polls.
+    const reported = (pool.machines ?? [])
+      .flatMap(({ workers }) => workers)
+      .filter(({ isGone, sinceMs }) => !isGone && Date.now() - sinceMs > MINUTE / 2);
+    const queues = new Map([
+      ...reported.map(({ report }) => [report.worker, report.queue] as const),
+      ...pool.agents.flatMap(({ name, worker }) =>
+        worker === null ? [] : [[worker, agentQueue(dispatcher.name, name)] as const],
+      ),
+    ]);
+    const served = [...queues].map(([worker, queue]) => ({ worker, queue }));
     const { holdUps, told } = newsOfHoldUps(pool, due.told ?? [], Date.now());
     const roles = poolRoles('Monitor: check leases and workers');
     const found = await roles.inspect({ leases: pool.leases, served, holdUps });
@@ -58,7 +65,7 @@ async function monitor(dispatcher: Dispatcher): Promise<never> {
     const dead = found.dead.filter(({ lease }) => findLease(pool.leases, lease.task)?.serial === lease.serial);
     for (const { lease, why } of dead) dispatcher.apply({ kind: 'reclaim', lease, why });
     for (const worker of found.silent) dispatcher.apply({ kind: 'worker-gone', worker });
-    dispatcher.apply({ kind: 'tick' });
+    dispatcher.apply({ kind: 'tick', seen: found.seen });
     // The holder of a dead lease may have been reset, and be waiting for a grant that it will not get otherwise.
     if (dead.length > 0) due.sweepAtMs = 0;
     due.roundAtMs = Date.now();

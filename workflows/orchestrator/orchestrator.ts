@@ -14,7 +14,7 @@ import { mayKeepSlot } from '../../core/routing/dispatch.js';
 import { type Place, placeOf } from '../../core/routing/explain.js';
 import { type Fleet, fleetOf } from '../../core/routing/fleet.js';
 import type { Alert } from '../../core/routing/health/alerts.js';
-import type { Order, PoolEvent } from '../../core/routing/reducer.js';
+import { type Order, type PoolEvent, subjectOfOrder } from '../../core/routing/reducer.js';
 import type { SlotQuestion } from '../../core/routing/slot-request.js';
 import { newPool, type PoolState } from '../../core/routing/state.js';
 import { DAY, isoTime } from '../../core/util/duration.js';
@@ -129,7 +129,7 @@ async function sendUntilTimeToContinue(dispatcher: Dispatcher, fleet: () => Flee
 /** Without `access`, an order does not wait for the ledger. */
 async function applyOrder(dispatcher: Dispatcher, order: Order): Promise<void> {
   const { action, agent, by, stamp, signature } = order;
-  const statement = { action: 'order', order: action, subject: agent, stamp } as const;
+  const statement = { action: 'order', order: action, subject: subjectOfOrder(order), stamp } as const;
   const sender = dispatcher.pool.policy.access
     ? await verifier.verifyOrder({ statement, signature, by })
     : { by, verified: false };

@@ -6,6 +6,7 @@ import {
   isOrder,
   isRelease,
   isTroubleNotice,
+  isWorkerReport,
   isWorkerStopping,
 } from '../../core/protocol/message-checks.js';
 import { SIGNAL } from '../../core/protocol/messages.js';
@@ -59,7 +60,7 @@ export function listen(
     onCommand(kind, description, (message) => readForward(kind, message));
   }
   const orders =
-    'Send { "action": "pause", "resume", "drain", "end-rest" or "rebuild", "agent": "NAME" (optional), "by": "your name" }.';
+    'Send { "action": "pause", "resume", "drain", "end-rest" or "rebuild", "agent" or "machine": "NAME" (optional), "by": "your name" }.';
   onCommand(SIGNAL.order, orders, (order) =>
     isOrder(order)
       ? { kind: 'order', order }
@@ -75,6 +76,10 @@ export function listen(
   on(SIGNAL.trouble, 'Internal: a repository or a machine has failed, or works again.', isTroubleNotice, (notice) => ({
     kind: 'trouble',
     notice,
+  }));
+  on(SIGNAL.machine, 'Internal: a worker says what it serves.', isWorkerReport, (report) => ({
+    kind: 'machine',
+    report,
   }));
   const stopping = 'Internal: a worker is stopping.';
   on(SIGNAL.workerStopping, stopping, isWorkerStopping, ({ worker }) => ({ kind: 'worker-gone', worker }));

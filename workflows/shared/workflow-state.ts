@@ -27,6 +27,7 @@ import {
   NEXT_STAGE,
   summaryOf,
   type TaskMemo,
+  taskMemoOf,
   type TaskView,
 } from '../../core/task/view.js';
 import { type Duration, formatMs, isoTime, toMs } from '../../core/util/duration.js';
@@ -70,6 +71,8 @@ export class WorkflowState<Name extends string> {
     private readonly states: StateTable<Name | 'preparing'>,
   ) {
     this.view = bareView(initialSummary(id, null, workflowInfo().startTime.getTime()), null);
+    const submitter: unknown = taskMemoOf(workflowInfo().memo)?.summary.submitter;
+    if (typeof submitter === 'string') this.view.submitter = clip(submitter, 200);
     this.trail = new Trail({ lastSeq: 0, unsaved: [], refusals: this.view.refusals }, (entry) => {
       this.view.audit = [...this.view.audit, entry].slice(-MAX_AUDIT_IN_VIEW);
     });

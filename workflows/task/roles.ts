@@ -6,7 +6,7 @@ import {
   type RetryPolicy,
 } from '@temporalio/workflow';
 import type { AgentActivities, RepoActivities } from '../../activities/index.js';
-import { agentQueue, repoQueue } from '../../core/protocol/names.js';
+import { agentQueue, type Duty, dutyQueue, repoQueue } from '../../core/protocol/names.js';
 import type { RetryRules } from '../../core/schemas/policy.js';
 import { type Assignment, FAILURE } from '../../core/task/assignment.js';
 import type { CodePlan } from '../../core/task/plan.js';
@@ -50,17 +50,34 @@ export function agentRoles(
 /** A worker that dies is seldom the work's fault, so these get more tries than an agent. */
 const REPO_ATTEMPTS = 8;
 
+/** Any machine that has the repository takes the other roles, which only read or arrange commits. */
+const DUTY_OF: Partial<Record<keyof RepoActivities, Duty>> = {
+  test: 'checks',
+  checkAhead: 'checks',
+  countSlots: 'checks',
+  probeRepo: 'checks',
+  sign: 'checks',
+  deliver: 'checks',
+  openPullRequest: 'forge',
+  watchPullRequest: 'forge',
+  awaitPullRequest: 'forge',
+  leavePullRequest: 'forge',
+};
+
 export function repoRoles(
   pool: string,
   plan: CodePlan,
   options: ActivityOptions & { summary: string },
 ): ActivityInterfaceFor<RepoActivities> {
-  return proxyActivities<RepoActivities>({
-    taskQueue: repoQueue(pool, plan.repo.name),
-    startToCloseTimeout: NO_LIMIT,
-    heartbeatTimeout: toMs(plan.heartbeatTimeout),
-    // The workflow waits such trouble out, so that it can say why.
-    retry: { ...retryPolicyOf(plan.retry, REPO_ATTEMPTS), nonRetryableErrorTypes: [FAILURE.trouble] },
-    ...options,
-  });
+  const { name } = plan.repo;
+  const on = (duty: Duty | undefined): ActivityInterfaceFor<RepoActivities> =>
+    proxyActivities<RepoActivities>({
+      taskQueue: duty ? dutyQueue(pool, name, duty) : repoQueue(pool, name),
+      startToCloseTimeout: NO_LIMIT,
+      heartbeatTimeout: toMs(plan.heartbeatTimeout),
+      // The workflow waits such trouble out, so that it can say why.
+      retry: { ...retryPolicyOf(plan.retry, REPO_ATTEMPTS), nonRetryableErrorTypes: [FAILURE.trouble] },
+      ...options,
+    });
+  return new Proxy(on(undefined), { get: (_, role: keyof RepoActivities) => on(DUTY_OF[role])[role] });
 }

@@ -1,4 +1,5 @@
 /** One attempt, from an empty folder to saved work and a report. */
+import { once } from 'node:events';
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -30,6 +31,7 @@ import {
 } from '../../host/workspace.js';
 import { inSlot } from '../../support/slots.js';
 import { awakeMs, timerMs } from '../../support/timer.js';
+import { doubtMachine } from '../../tester/fitness.js';
 import { accountOf, changeOf, closingEvents } from './account.js';
 import type { Batches, BatchSeat } from './batch.js';
 import { checkOut, type Checkout, checkOutToRead } from './checkout.js';
@@ -69,6 +71,9 @@ export async function runAttempt(spec: AttemptSpec): Promise<AttemptEnd> {
     await inSlot(spec.slots, () => inWorkspace(spec, secrets, end), signal);
   } catch (error) {
     const { code, message } = problemOf(machine.config.dataDir, error);
+    const { repo } = assignment.plan;
+    if (repo && !signal.aborted)
+      await Promise.race([doubtMachine(machine, repo.name, { code, message }), once(signal, 'abort')]);
     const failed = failure(
       code === 'cannot_start' || ownerOf(code) !== 'agent' ? 'unavailable' : 'transient',
       code,

@@ -21,6 +21,7 @@ import {
   type DeliveryResult,
   fitOnto,
   type Landed,
+  landedBefore,
   landedOn,
   notPushed,
   pushRejected,
@@ -49,7 +50,8 @@ export function createDelivery(machine: Machine): Delivery {
         const progress = { mayHavePushed: Context.current().info.attempt > 1, signal };
         try {
           await machine.clone(request.repo).obtain(request.task, request.work);
-          return await (request.repo.deliver === 'branch' ? pushBranch : merge)(machine, request, progress);
+          const result = await (request.repo.deliver === 'branch' ? pushBranch : merge)(machine, request, progress);
+          return result.kind === 'delivered' ? { ...result, machine: machine.membership.name } : result;
         } catch (error) {
           const isRemote = error instanceof YardError && error.code === 'remote_failed';
           throw isRemote && progress.mayHavePushed ? new YardError('push_unconfirmed', error.message) : error;
@@ -146,6 +148,8 @@ async function merge(machine: Machine, request: DeliveryRequest, progress: Pushi
     const base = await clone.fetchBranch(branch);
     const earlier = await landedOn(clone, work, branch, base);
     if (earlier) return { kind: 'delivered', ...earlier };
+    const twice = await landedBefore(clone, request, base);
+    if (twice) return twice;
     const obstruction = await findObstruction(clone, branch, work);
     if (obstruction) return { kind: 'blocked', ...obstruction };
     const merged = base === work.base ? undefined : await clone.merge(work, base);

@@ -6,6 +6,7 @@ import {
   conflictFinding,
   failedChecks,
   type Finding,
+  LANDED_BEFORE,
   type Work,
 } from '../../../core/review/evidence.js';
 import type { Problem } from '../../../core/util/errors.js';
@@ -23,6 +24,8 @@ export interface DeliveryRequest extends Subject {
   hasHooks?: boolean;
   /** From a check ahead of its turn in the merge queue. */
   checked?: Checked;
+  /** A person has said to land it, although the branch has another commit of this task. */
+  again?: boolean;
 }
 
 export interface Checked {
@@ -49,12 +52,24 @@ export async function landedOn(
 }
 
 export type DeliveryResult =
-  | ({ kind: 'delivered'; /** Those that were run on the merge. */ checks?: string[] } & Landed)
+  | ({ kind: 'delivered'; /** Those that were run on the merge. */ checks?: string[]; machine?: string } & Landed)
   | ({ kind: 'blocked' } & Obstruction)
   /** It needs a person, and the approval holds. */
   | { kind: 'stuck'; problem: Problem & { cause?: string } }
   /** The approved commit does not fit the branch as it is now. `work` is the same change, moved onto the branch. */
   | { kind: 'outdated'; findings: Finding[]; work: Work; conflicts: string[] };
+
+/** A pool that is restored from a backup does again what it did after that, and its agents make other commits. */
+export async function landedBefore(
+  clone: Clone,
+  { task, repo, again }: DeliveryRequest,
+  tip: string,
+): Promise<DeliveryResult | undefined> {
+  const trailer = `--grep=^Yardmaster-Task: ${task.replaceAll('.', '\\.')}$`;
+  const commit = again ? '' : await clone.read(['rev-list', '--since=30.days.ago', '--max-count=1', trailer, tip]);
+  const message = `${repo.branch} has commit ${commit.slice(0, 10)} of a task with this id. If that is this task's work, reject it. To land this commit as well, retry.`;
+  return commit === '' ? undefined : { kind: 'stuck', problem: { code: LANDED_BEFORE, message } };
+}
 
 export const pushRejected = (message: string): DeliveryResult => ({
   kind: 'stuck',

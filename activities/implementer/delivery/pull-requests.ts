@@ -19,7 +19,7 @@ import { RateLimited, Refused } from '../../adapters/services/service.js';
 import { journalled } from '../../host/journal.js';
 import type { Machine } from '../../host/machine.js';
 import { notYet } from '../../support/polling.js';
-import { type DeliveryResult, fitOnto, type Landed } from './landing.js';
+import { type DeliveryResult, fitOnto, type Landed, landedBefore } from './landing.js';
 import { PullBranch, type Round, type Taken } from './pull-branch.js';
 
 export interface PullRequestDraft extends Round {
@@ -42,7 +42,7 @@ export interface PullRequests {
   /** Safe to repeat: a task has one branch and one pull request, and each is looked for before it is made. */
   openPullRequest(
     draft: PullRequestDraft,
-  ): Promise<{ kind: 'open'; pullRequest: PullRequest; replaced: string | null } | PullRequestEnd>;
+  ): Promise<{ kind: 'open'; pullRequest: PullRequest; replaced: string | null; machine?: string } | PullRequestEnd>;
   /** `replaced` is the head before the last push, which a forge may go on reporting for a moment. */
   watchPullRequest(watch: PullRequestDraft & { known: PullRequest; replaced: string | null }): Promise<PullRequestEnd>;
   /** Returns once it is merged, or with `orClosed`, no longer open. Nothing else on it is looked at. */
@@ -92,6 +92,9 @@ export function createPullRequests(machine: Machine): PullRequests {
           return end.kind === 'delivered' && !isCurrent ? ({ kind: 'merged-earlier' } as const) : end;
         }
 
+        const twice =
+          (known ?? existing) ? undefined : await landedBefore(clone, draft, await clone.fetchBranch(repo.branch));
+        if (twice) return twice;
         const merged = pulls.flatMap(({ state, head }) => (state === 'merged' ? head : []));
         const isOpen = existing !== undefined && existing.number === known?.number;
         const pushed = await new PullBranch(machine, draft, signal).push({ isOpen, merged });
@@ -111,7 +114,7 @@ export function createPullRequests(machine: Machine): PullRequests {
           await reply(forge, { ...draft, known, summary: secrets.mask(draft.summary ?? '') }, isNew);
         }
         const pullRequest = { number, url, head: pushed.head, work, answered: known?.answered ?? [] };
-        return { kind: 'open', pullRequest, replaced: pushed.replaced } as const;
+        return { kind: 'open', pullRequest, replaced: pushed.replaced, machine: machine.membership.name } as const;
       }),
 
     watchPullRequest: (watch) =>

@@ -4,7 +4,7 @@ import { scenarioOf } from '../../../core/analysis/simulation/scenario.js';
 import { isoTime } from '../../../core/util/duration.js';
 import { printable } from '../../../core/util/text.js';
 import { addPeriodOptions, type PeriodOptions, scopeOf } from '../../analysis/workload-options.js';
-import { answer, configOf, examples, type Program, withOwnLedger } from '../../context.js';
+import { answer, examples, type Program, withLedgerLine } from '../../context.js';
 import { say, style, writeOutput } from '../../output.js';
 import { indent, table } from '../../render/table.js';
 
@@ -13,7 +13,7 @@ export function report(program: Program): void {
     .command('report')
     .summary('say what became of the tasks of a period or a label')
     .description(
-      'Say what became of the tasks of a period or a label, and what the Researcher recommends. It reads the ledger, and needs no server.',
+      "Say what became of the tasks of a period or a label, and what the Researcher recommends. On the ledger's own machine it needs no server.",
     )
     .option('--html <file>', 'also write it as one page, with a timeline for each agent')
     .addHelpText(
@@ -23,15 +23,15 @@ export function report(program: Program): void {
   addPeriodOptions(command);
   command.action(async ({ html, ...given }) => {
     const period: PeriodOptions = given;
-    const config = await configOf(program);
-    const scope = scopeOf(config, period);
-    const { readHistory, readWaiting } = await import('../../../ledger/tables/history.js');
-    const history = await withOwnLedger(program, async (ledger) => ({
-      scope,
-      tasks: await readHistory(ledger, scope),
-      waiting: await readWaiting(ledger, scope.labels),
-    }));
-    const found = reportOn(history, scenarioOf('configured', config), isoTime(Date.now()));
+    const found = await withLedgerLine(program, async (line) => {
+      const { config } = line;
+      const scope = scopeOf(line, period);
+      const { since, until, labels } = scope;
+      const tasks = await line.all({ kind: 'history', since, until, labels });
+      const history = { scope, tasks, waiting: await line.all({ kind: 'waiting', labels }) };
+      const own = config?.holdsPolicy ? config : { policy: await line.one({ kind: 'policy' }), agents: {} };
+      return reportOn(history, scenarioOf('configured', own), isoTime(Date.now()));
+    });
     if (html !== undefined)
       writeOutput(html, await (await import('../../../core/analysis/report/page.js')).reportPage(found));
     answer(program, found, () => [

@@ -4,12 +4,12 @@ import { isoTime, toMs } from '../../../core/util/duration.js';
 import { InputError } from '../../../core/util/errors.js';
 import { tryParseJson } from '../../../core/util/json.js';
 import { plural, printable } from '../../../core/util/text.js';
-import { answer, configOf, duration, examples, positiveNumber, type Program, withOwnLedger } from '../../context.js';
+import { answer, configOf, duration, examples, positiveNumber, type Program, withLedgerLine } from '../../context.js';
 import { EXIT, say } from '../../output.js';
 import { table } from '../../render/table.js';
 
 export function audit(program: Program): void {
-  const group = program.command('audit').description('read and check the permanent record, where the ledger is');
+  const group = program.command('audit').description('read and check the permanent record');
 
   group
     .command('show')
@@ -20,13 +20,14 @@ export function audit(program: Program): void {
     .option('--limit <count>', 'how many (default: 200)', positiveNumber('--limit'))
     .addHelpText('after', examples('audit show fix-login', 'audit show --event refused --since 1d'))
     .action(async (id, { since, event, limit = 200 }) => {
-      const { latestEntries } = await import('../../../ledger/tables/entries.js');
       const selection = {
         subject: id === undefined || ['orchestrator', 'policy', 'tokens'].includes(id) ? id : subjectOf(id),
         events: event === undefined ? undefined : [event],
         since: since && isoTime(Date.now() - toMs(since)),
       };
-      const found = await withOwnLedger(program, (ledger) => latestEntries(ledger, selection, Math.ceil(limit)));
+      const found = await withLedgerLine(program, (line) =>
+        line.all({ kind: 'entries', ...selection, limit: Math.ceil(limit) }),
+      );
       const entries = found.toReversed().map(({ kind, data, ...entry }) => ({ ...entry, data: tryParseJson(data) }));
       const rows = entries.map(({ at, subject, role, event: what, message }) => [at, subject, role, what, message]);
       answer(program, { entries }, () =>
@@ -38,7 +39,10 @@ export function audit(program: Program): void {
     .command('export')
     .description('print the whole audit as JSON Lines, decrypted, with its signatures')
     .addHelpText('after', examples('audit export > audit.jsonl'))
-    .action(async () => withOwnLedger(program, (await import('../../security/audit.js')).exportAudit));
+    .action(async () => {
+      const { exportAudit } = await import('../../security/audit.js');
+      await withLedgerLine(program, (line) => exportAudit(line.rows({ kind: 'audit' })));
+    });
 
   group
     .command('verify')
@@ -49,7 +53,7 @@ export function audit(program: Program): void {
     .action(async (file, { signedBy }) => {
       if (signedBy !== undefined && !PUBLIC_KEY.test(signedBy))
         throw new InputError('invalid_key', '--signed-by: must be a public key, as audit verify prints it.');
-      const { verifyFile, verifyLedger } = await import('../../security/audit.js');
+      const { verifyFile } = await import('../../security/audit.js');
       const { ledgerSigner } = await import('../../../workers/ledger.js');
       const key =
         signedBy ??
@@ -60,11 +64,11 @@ export function audit(program: Program): void {
         )?.publicKey;
       const result =
         file === undefined
-          ? await withOwnLedger(program, (ledger) => verifyLedger(ledger, key))
+          ? await withLedgerLine(program, (line) => line.one({ kind: 'verify', key }))
           : await verifyFile(file, key);
       if (key === undefined)
         say(
-          'The key is taken from the file itself, so whoever rewrote all of it would pass. Compare it, or give --signed-by.',
+          `The key is taken from the ${file === undefined ? 'ledger' : 'file'} itself, so whoever rewrote all of it would pass. Compare it, or give --signed-by.`,
         );
       const { ok, entries, chains, records, head, faults } = result;
       answer(program, { ...result, keyTrusted: key !== undefined }, () => [

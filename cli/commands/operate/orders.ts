@@ -1,16 +1,19 @@
 /** The operator's orders to the orchestrator. Each is a signal, so it is stored even while no worker runs. */
 import type { Yard } from '../../../client/index.js';
+import { InputError } from '../../../core/util/errors.js';
 import { answer, examples, type Program, withYard } from '../../context.js';
+
+const AGENT_OR_MACHINE = 'Name one agent, or one machine with --machine.';
 
 function give(
   program: Program,
-  order: { action: string; agent?: string },
+  order: { action: string; agent?: string; machine?: string },
   send: (yard: Yard) => Promise<void>,
   done: string,
 ): Promise<void> {
   return withYard(program, async (yard) => {
     await send(yard);
-    answer(program, { action: order.action, agent: order.agent ?? null }, () => [done]);
+    answer(program, { ...order, agent: order.agent ?? null }, () => [done]);
   });
 }
 
@@ -25,28 +28,39 @@ export function pause(program: Program): void {
 export function resume(program: Program): void {
   program
     .command('resume')
-    .description("end a pause, or an agent's drain and open breaker")
+    .description("end a pause, an agent's drain and open breaker, or a machine's drain and rests")
     .argument('[agent]')
-    .addHelpText('after', examples('resume', 'resume claude'))
-    .action((agent) =>
-      give(program, { action: 'resume', agent }, (yard) => yard.resume(agent), `Resumed ${agent ?? 'the pool'}.`),
-    );
+    .option('--machine <name>', 'a machine, as fleet lists it')
+    .addHelpText('after', examples('resume', 'resume claude', 'resume --machine build-2'))
+    .action((agent, { machine }) => {
+      if (agent !== undefined && machine !== undefined) throw new InputError('usage', AGENT_OR_MACHINE);
+      return give(
+        program,
+        { action: 'resume', agent, machine },
+        (yard) => (machine === undefined ? yard.resume(agent) : yard.resumeMachine(machine)),
+        `Resumed ${machine ?? agent ?? 'the pool'}.`,
+      );
+    });
 }
 
 export function drain(program: Program): void {
   program
     .command('drain')
-    .description('let an agent finish what it has, and give it nothing more')
-    .argument('<agent>')
-    .addHelpText('after', examples('drain claude'))
-    .action((agent) =>
-      give(
+    .description('let an agent or a machine finish what it has, and give it nothing more')
+    .argument('[agent]')
+    .option('--machine <name>', "a machine's agents, checks and deliveries")
+    .addHelpText('after', examples('drain claude', 'drain --machine build-2'))
+    .action((agent, { machine }) => {
+      const name = agent ?? machine;
+      if (name === undefined || (agent !== undefined && machine !== undefined))
+        throw new InputError('usage', AGENT_OR_MACHINE);
+      return give(
         program,
-        { action: 'drain', agent },
-        (yard) => yard.drain(agent),
-        `Draining ${agent}. To undo it: yardmaster resume ${agent}`,
-      ),
-    );
+        { action: 'drain', agent, machine },
+        (yard) => (machine === undefined ? yard.drain(name) : yard.drainMachine(name)),
+        `Draining ${name}. To undo it: yardmaster resume ${machine === undefined ? '' : '--machine '}${name}`,
+      );
+    });
 }
 
 export function endRest(program: Program): void {

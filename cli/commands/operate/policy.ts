@@ -1,6 +1,7 @@
 import type { PolicyVersion } from '../../../client/index.js';
 import { diffPolicies } from '../../../core/change/policy-diff.js';
-import { oneLine } from '../../../core/util/text.js';
+import { standingLines } from '../../../core/change/policy-standing.js';
+import { clip, oneLine, printable } from '../../../core/util/text.js';
 import { BY, linesOf, REASON, seeThrough, YES } from '../../changes/proposals.js';
 import { answer, examples, positiveNumber, type Program, withYard } from '../../context.js';
 
@@ -16,6 +17,7 @@ export function policy(program: Program): void {
     .option('--share <percent>', 'try it on this share of the tasks first', positiveNumber('--share'))
     .option('--watch <duration>', 'watch it for at least this long, and roll it back if tasks fare worse')
     .option('--wait', 'stay until the watching is over')
+    .option('--overwrite', 'also undo changes that others have made since this file was up to date')
     .option('--dry-run', 'only show the difference')
     .addHelpText(
       'after',
@@ -29,10 +31,31 @@ export function policy(program: Program): void {
       withYard(program, async (yard) => {
         if (!dryRun)
           return seeThrough(program, yard, await yard.policies.apply(options), { yes, wait, by: options.by });
-        const [{ version }, changes] = await Promise.all([yard.policy(), yard.drift()]);
-        answer(program, { version, changes, applied: false }, () => [
+        const [{ version }, changes, { missed }] = await Promise.all([
+          yard.policy(),
+          yard.drift(),
+          yard.policies.standing(),
+        ]);
+        answer(program, { version, changes, missed, applied: false }, () => [
           ...linesOf(changes),
+          ...standingLines({ missed, edits: [] }).map((line) => printable(clip(line, 400))),
           `${changes.length === 0 ? 'No difference. ' : ''}Policy version ${version} stays in force.`,
+        ]);
+      }),
+    );
+
+  group
+    .command('pull')
+    .description("write others' changes of the policy into the file; its comments, machine keys and own edits stay")
+    .addHelpText('after', examples('policy pull'))
+    .action(() =>
+      withYard(program, async (yard) => {
+        const result = await yard.policies.pull();
+        answer(program, result, () => [
+          ...linesOf(result.pulled),
+          `The file is up to date with policy version ${result.version}.`,
+          result.edits.length > 0 && 'Its own edits are kept. To apply them: yardmaster policy apply',
+          ...linesOf(result.edits).map((line) => `  ${line}`),
         ]);
       }),
     );

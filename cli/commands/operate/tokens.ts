@@ -1,8 +1,7 @@
 import { isScope, PAGE_SCOPES, type Scope, SCOPES } from '../../../core/security/scopes.js';
-import { isoTime, toMs } from '../../../core/util/duration.js';
-import { InputError, NotFoundError } from '../../../core/util/errors.js';
-import { oneLine } from '../../../core/util/text.js';
-import { answer, configOf, duration, examples, type Program, withOwnLedger } from '../../context.js';
+import { toMs } from '../../../core/util/duration.js';
+import { InputError } from '../../../core/util/errors.js';
+import { answer, duration, examples, type Program, withLedgerLine } from '../../context.js';
 import { say } from '../../output.js';
 import { table } from '../../render/table.js';
 
@@ -16,15 +15,11 @@ function collectScopes(given: string, earlier: Scope[] = []): Scope[] {
 }
 
 export function tokens(program: Program): void {
-  const group = program
-    .command('tokens')
-    .description('make, list and revoke tokens for the console and its API, where the ledger is');
+  const group = program.command('tokens').description('make, list and revoke tokens for the console and its API');
 
   group
     .command('new')
-    .description(
-      'print a new token. If the policy has access, one that can write is tied to the owner of your key, and signs with it',
-    )
+    .description('print a new token. If the policy has access, your key signs a delegation to it, and stays here')
     .argument('[name]', 'whose it is (default: the current user, or the owner of the key)')
     .option('--scope <scopes>', `what it may do; can be repeated (default: ${PAGE_SCOPES.join(',')})`, collectScopes)
     .option('--expires <duration>', 'how long it is good for', duration('--expires'), '30d')
@@ -44,19 +39,14 @@ export function tokens(program: Program): void {
     )
     .action(async (given, { scope: scopes = PAGE_SCOPES, expires }) => {
       if (toMs(expires) === 0) throw new InputError('invalid_duration', '--expires: it has to be longer than 0s.');
-      const { issueToken } = await import('../../../console/tokens.js');
-      const { codecEndpoint, consoleUrl, lastStart, signInLink } = await import('../../../console/address.js');
-      const { ownerOfToken } = await import('../../security/token-owner.js');
-      const issued = await withOwnLedger(program, async (ledger) => {
-        const owner = await ownerOfToken(ledger, { name: given, scopes, key: program.opts().key });
-        return issueToken(ledger, { ...owner, scopes, lifeMs: toMs(expires) });
-      });
-      const config = await configOf(program);
-      const url = lastStart(config)?.url ?? consoleUrl(config);
+      const { issueToken } = await import('../../security/sign-in.js');
+      const { codecEndpoint, signInLink } = await import('../../../workers/server/console-address.js');
+      const wish = { name: given, scopes, lifeMs: toMs(expires), key: program.opts().key };
+      const { consoleUrl: url, ...issued } = await withLedgerLine(program, (line) => issueToken(line, wish));
       const signIn = scopes.includes('read') ? signInLink(url, issued.token) : null;
       const codec = scopes.includes('codec') ? codecEndpoint(url, issued.token) : null;
       say(
-        `Token ${issued.id} is for ${issued.name}${issued.signs ? ', and signs with that key' : ''}. It is shown only now, and expires at ${issued.expiresAt}.`,
+        `Token ${issued.id} is for ${issued.name}${issued.signs ? ', and signs in that name' : ''}. It is shown only now, and expires at ${issued.expiresAt}.`,
       );
       if (signIn) say(`Sign in: ${signIn}`);
       if (codec) say(`The codec endpoint for Temporal's Web UI: ${codec}`);
@@ -68,8 +58,7 @@ export function tokens(program: Program): void {
     .description('list the tokens that have not expired')
     .addHelpText('after', examples('tokens list'))
     .action(async () => {
-      const { listTokens } = await import('../../../ledger/tables/tokens.js');
-      const found = await withOwnLedger(program, (ledger) => listTokens(ledger, isoTime(Date.now())));
+      const found = await withLedgerLine(program, (line) => line.all({ kind: 'tokens' }));
       const rows = found.map(({ id, name, expiresAt, revokedAt, signs, scopes }) => [
         id,
         name,
@@ -87,22 +76,10 @@ export function tokens(program: Program): void {
     .description("make a token, or all of a person's, count no more")
     .argument('<token>', 'an id or a name, as tokens list gives them')
     .addHelpText('after', examples('tokens revoke 3fa9c01b77d2', 'tokens revoke ada'))
-    .action(async (which) => {
-      const { listTokens, revokeToken } = await import('../../../ledger/tables/tokens.js');
-      const { currentUser } = await import('../../../client/connection/session.js');
-      const revoked = await withOwnLedger(program, async (ledger) => {
-        const now = isoTime(Date.now());
-        const ids = (await listTokens(ledger)).flatMap(({ id, name }) =>
-          id === which || name === which || which.startsWith(`ym_${id}_`) ? id : [],
-        );
-        if (ids.length === 0)
-          throw new NotFoundError(
-            'token_not_found',
-            `There is no token of the id or name "${oneLine(which, 16)}". See: yardmaster tokens list`,
-          );
-        for (const id of ids) await revokeToken(ledger, id, currentUser(), now);
-        return ids;
-      });
+    .action(async (given) => {
+      // A whole token names its id, and its secret goes no further.
+      const which = /^ym_([0-9a-f]{12})_/.exec(given)?.[1] ?? given;
+      const revoked = await withLedgerLine(program, (line) => line.all({ kind: 'revoke-token', which }));
       answer(program, { revoked }, () => revoked.map((id) => `Revoked ${id}.`));
     });
 }

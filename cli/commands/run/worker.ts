@@ -11,6 +11,7 @@ export function worker(program: Program): void {
     .option('--control', 'run the workflows and keep the ledger')
     .option('--console', 'serve the console and the API too, where the ledger is')
     .option('--agent <name>', 'serve this agent; can be repeated', collect)
+    .option('--checks', "check and deliver the file's repositories, with or without an agent")
     .option(
       '--proxy <name>',
       'serve this traffic target, or NAME/HOST of one with several hosts; can be repeated',
@@ -19,22 +20,23 @@ export function worker(program: Program): void {
     .option('--ssh <destination>', 'join the embedded server of that machine, through a tunnel that is kept open')
     .option('--ssh-config <file>', "ssh's configuration, in place of ~/.ssh/config")
     .addHelpText('after', examples('worker', 'worker --control', 'worker --agent claude-2 --ssh yard@build-1'))
-    .action(async ({ control, console: site, agent, proxy, ssh, sshConfig }) => {
-      if (ssh === undefined ? sshConfig !== undefined : control || site || !(agent ?? proxy)) {
+    .action(async ({ control, console: site, checks, agent, proxy, ssh, sshConfig }) => {
+      if (ssh === undefined ? sshConfig !== undefined : control || site || !(agent ?? proxy ?? checks)) {
         const why = 'The control worker and the console stay with the server and the ledger.';
-        throw new InputError('usage', `--ssh goes with --agent or --proxy, and --ssh-config with --ssh. ${why}`);
+        throw new InputError(
+          'usage',
+          `--ssh goes with --agent, --checks or --proxy, and --ssh-config with --ssh. ${why}`,
+        );
       }
       const config = await configOf(program);
       const { allRoles, serve } = await import('../../serve.js');
-      const chosen = { control: control ?? false, agents: [...new Set(agent)], proxies: [...new Set(proxy)] };
-      const roles = control || agent || proxy ? chosen : allRoles(config);
-      if (ssh === undefined) return serve(program, config, { server: false, console: site, roles });
-
-      const { freePorts } = await import('../../../activities/adapters/network/ports.js');
-      const { embeddedEndpoint } = await import('../../../client/connection/endpoint.js');
-      const [localPort = 0] = await freePorts(1);
-      const tunnel = { destination: ssh, sshConfig, localPort, remotePort: config.server.port };
-      const endpoint = { ...embeddedEndpoint({ ...config.server, port: localPort }), uiUrl: null };
-      await serve(program, config, { server: false, tunnel, roles }, endpoint);
+      const chosen = { control: control ?? false, checks, agents: [...new Set(agent)], proxies: [...new Set(proxy)] };
+      const parts = {
+        server: false,
+        console: site,
+        tunnel: ssh === undefined ? undefined : { ssh, sshConfig },
+        roles: control || checks || agent || proxy ? chosen : allRoles(config),
+      };
+      await serve(program, config, parts);
     });
 }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Yard } from '../../../client/index.js';
+import { withoutKeys } from '../../../core/change/policy-diff.js';
 import { UnreachableError } from '../../../core/util/errors.js';
 import { answer, examples, type Program, withYard } from '../../context.js';
 import { printJson, printLines } from '../../output.js';
@@ -10,7 +11,7 @@ const WATCH_INTERVAL_MS = 1000;
 export function fleet(program: Program): void {
   program
     .command('fleet')
-    .description('show the agents, the queue and the open gates')
+    .description('show the machines, the agents, the queue and the open gates')
     .option('--watch', 'keep showing it until Ctrl-C; in a pipe, print it whenever it changes')
     .addHelpText('after', examples('fleet', 'fleet --watch', 'fleet --json'))
     .action(({ watch }) =>
@@ -23,11 +24,12 @@ export function fleet(program: Program): void {
 }
 
 async function snapshot(yard: Yard): Promise<{ result: object; lines: string[] }> {
-  const [state, drift] = await Promise.all([yard.fleet(), yard.drift()]);
+  const state = await yard.fleet();
+  const standing = await yard.policies.standing();
   const doing = await yard.doing(state.agents.flatMap(({ tasks }) => tasks));
   return {
-    result: { ...state, doing, drift, link: yard.link },
-    lines: fleetLines(state, drift, yard.link, doing).filter((line) => line !== false),
+    result: { ...state, doing, drift: standing.edits.map(withoutKeys), missed: standing.missed, link: yard.link },
+    lines: fleetLines(state, standing, yard.link, doing).filter((line) => line !== false),
   };
 }
 

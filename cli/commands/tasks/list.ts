@@ -10,6 +10,8 @@ export function list(program: Program): void {
     .option('--changes', 'list changes of the policy and of traffic instead')
     .option('--status <state>', TASK_STATUSES.join(', '), parseStatus)
     .option('--label <label>', 'only tasks with this label; can be repeated', collect)
+    .option('--submitter <name>', 'only tasks that this person submitted')
+    .option('--repo <name>', 'only tasks of this repository')
     .option('--limit <count>', 'tasks to a page, up to 1000 (default: 500)', positiveNumber('--limit'))
     .option('--cursor <cursor>', 'go on from an earlier page')
     .addHelpText('after', examples('list', 'list --status awaiting-approval', 'list --label sprint-12 --json'))

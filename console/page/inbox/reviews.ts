@@ -17,7 +17,7 @@ export const keyOf = ({ id, gate }: Pick<TaskSummary, 'id' | 'gate'>): string =>
 export async function loadWaiting(): Promise<Waiting[]> {
   const all: Waiting[] = [];
   for (let cursor: string | null | undefined; cursor !== null;) {
-    const page: { tasks: Waiting[]; cursor: string | null } = await get('/gates', { limit: 1000, cursor });
+    const page: { tasks: Waiting[]; cursor: string | null } = await get('/gates', { limit: 1000, cursor, mine: true });
     all.push(...page.tasks);
     ({ cursor } = page);
   }

@@ -2,39 +2,24 @@
 import { describeTests } from '../../../core/review/evidence.js';
 import type { ComponentChildren } from 'preact';
 import type { ChangeDetails, Evidence, TaskDetails } from '../../../client/index.js';
-import type { Decision } from '../../../core/review/decision.js';
+import { directionsIn } from '../../../core/review/directions.js';
 import { formatMs } from '../../../core/util/duration.js';
 import { formatSpend } from '../../../core/task/spend.js';
 import { plural, printable } from '../../../core/util/text.js';
-import { attemptsOf } from '../../../core/task/view.js';
+import { attemptsOf, submitterOf } from '../../../core/task/view.js';
 import { localised, taskHref, when } from '../format.js';
 import { Markdown } from './markdown.js';
 import { Badge, Notice, Outside, Section, type View, Words } from './parts.js';
 
 export function Heading({ task, linksToTask = false }: { task: TaskDetails; linksToTask?: boolean }): View {
-  const {
-    id,
-    title,
-    status,
-    repo,
-    type,
-    agent,
-    attempts,
-    spend,
-    labels,
-    change,
-    link,
-    pullRequest,
-    submittedBy,
-    priority,
-  } = task;
+  const { id, title, status, repo, type, agent, attempts, spend, labels, change, link, pullRequest, priority } = task;
   const facts = [
     repo ?? type,
     priority !== 'normal' && `${priority} priority`,
     agent && `${agent}, ${plural(attemptsOf(task).length, 'attempt')}`,
     attempts.length > 0 && formatSpend(spend),
     task.task?.after && `after ${task.task.after.join(', ')}`,
-    (submittedBy ?? change) && `by ${submittedBy ?? change?.proposer}`,
+    (submitterOf(task) ?? change) && `by ${submitterOf(task) ?? change?.proposer}`,
   ];
   return (
     <header class="title">
@@ -112,28 +97,18 @@ export function Case({ task, children }: { task: TaskDetails; children?: Compone
   );
 }
 
-/** What people have told the agent since they last read its work, which this round answers. */
 function Directions({ task: { audit } }: { task: TaskDetails }): View {
-  const decisions = audit.filter(({ role, event }) => role === 'person' && DIRECTING.includes(event));
-  const from = decisions.findLastIndex(({ event }) => event === 'rework' || event === 'approve');
   return (
     <>
-      {decisions.slice(Math.max(0, from)).map(({ at, event, data }) => {
-        const { by = '', note, comments = [] }: Partial<Decision> = data ?? {};
-        if (event === 'approve' || (!note && comments.length === 0)) return null;
-        const title = `${printable(by)} ${event === 'answer' ? 'answered' : 'asked for this'}`;
-        return (
-          <Section title={title} aside={<time class="faint">{when(at)}</time>}>
-            {note && <Words text={note} />}
-            <List items={comments.map(({ path, line, text }) => `${path}:${line}: ${text}`)} />
-          </Section>
-        );
-      })}
+      {directionsIn(audit).map(({ title, at, note, comments }) => (
+        <Section title={printable(title)} aside={<time class="faint">{when(at)}</time>}>
+          {note && <Words text={note} />}
+          <List items={comments.map(({ path, line, text }) => `${path}:${line}: ${text}`)} />
+        </Section>
+      ))}
     </>
   );
 }
-
-const DIRECTING = ['approve', 'rework', 'retry', 'answer'];
 
 const textOf = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value, null, 2));
 
@@ -234,12 +209,17 @@ function Verdicts({ evidence: { checks, findings, opinion } }: { evidence: Evide
     <div>
       <Section title="Checks">
         {checks.length === 0 && <p class="faint">None ran.</p>}
-        {checks.map(({ command, passed, flaky, durationMs, output }) => (
+        {checks.map(({ command, passed, flaky, durationMs, output, machine }) => (
           <>
             <p class="verdict">
               <Badge word={flaky ? 'flaky' : passed ? 'passed' : 'failed'} />
               <code>{printable(command)}</code>
-              {durationMs > 0 && <span class="faint took">{formatMs(durationMs)}</span>}
+              {durationMs > 0 && (
+                <span class="faint took">
+                  {formatMs(durationMs)}
+                  {machine && `, on ${printable(machine)}`}
+                </span>
+              )}
             </p>
             {output && <Words code text={output} />}
           </>

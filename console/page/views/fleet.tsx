@@ -7,6 +7,7 @@ import { clock, cost, localised, taskHref, when } from '../format.js';
 import { useLive } from '../hooks.js';
 import { Action } from '../parts/action.js';
 import { Badge, Figure, Loaded, Notice, Section, toneOf, type View } from '../parts/parts.js';
+import { Machines } from './machines.js';
 
 type Order = (action: string, agent?: string) => Promise<unknown>;
 
@@ -28,7 +29,7 @@ export function FleetView({ me }: { me: Me }): View {
         )}
       </header>
       <Loaded live={live}>
-        {({ agents, lanes, queued, halted, troubles, spentToday, policyVersion, trial }) => (
+        {({ agents, machines, lanes, queued, halted, troubles, spentToday, policyVersion, trial }) => (
           <>
             {halted && <Notice>Nothing starts: {localised(halted)}.</Notice>}
             {troubles.map(({ subject, message }) => (
@@ -62,6 +63,10 @@ export function FleetView({ me }: { me: Me }): View {
                 ))}
               </div>
             </Section>
+            <Machines
+              machines={machines}
+              order={order && ((action, machine) => post('/fleet/orders', { action, machine }).finally(live.refresh))}
+            />
             <Section title="Queue">
               {lanes.length === 0 && <p class="faint">No task waits for a slot.</p>}
               {lanes.map((lane) => (
@@ -90,6 +95,7 @@ function conditionsOf(agent: FleetAgent): Condition[] {
   const probe = breaker === 'open' ? `From ${when(breakerUntil ?? 0)}, one task probes it.` : 'One task probes it.';
   const conditions: (Condition | false)[] = [
     drained && ['drained', 'drained', 'It takes nothing until it is resumed.'],
+    state.startsWith('machine ') && ['drained', 'drained', `Its ${state}.`],
     worker === null && ['offline', 'no worker', 'No worker serves it.'],
     breaker !== 'closed' && [breaker, `breaker ${breaker}`, `${probe} It failed with ${breakerCause}`],
     restingUntil !== null && ['resting', 'resting', `It rests until ${when(restingUntil)}, as its quota ran out.`],

@@ -14,8 +14,9 @@ const PAGE = 100;
 export function TasksView({ query, open }: { query: URLSearchParams; open: (href: string) => void }): View {
   const [q, status] = [query.get('q') ?? '', TASK_STATUSES.find((one) => one === query.get('status'))];
   const page = Math.max(1, Math.floor(Number(query.get('page'))) || 1);
-  const live = useLive(`${q} ${status} ${page}`, () =>
-    get<Found>('/search', { q, status, offset: (page - 1) * PAGE, limit: PAGE }),
+  const whose = { submitter: query.get('submitter') ?? undefined, repo: query.get('repo') ?? undefined };
+  const live = useLive(JSON.stringify([q, status, whose, page]), () =>
+    get<Found>('/search', { ...whose, q, status, offset: (page - 1) * PAGE, limit: PAGE }),
   );
   // The last answer stays while the next is on its way, or the list would flash at every letter.
   const last = useRef(live.data);
@@ -32,24 +33,48 @@ export function TasksView({ query, open }: { query: URLSearchParams; open: (href
         placeholder="Search by id, title, label or prompt"
         maxLength={500}
         value={q}
-        onInput={({ currentTarget }) => open(hrefOf('tasks', { q: currentTarget.value, status }))}
+        onInput={({ currentTarget }) => open(hrefOf('tasks', { ...whose, q: currentTarget.value, status }))}
       />
       <Loaded live={{ ...live, data: live.error ? live.data : last.current }}>
-        {({ tasks, total, totals }) => (
+        {({ tasks, total, totals, submitters, repos }) => (
           <>
+            <p class="options">
+              {(['submitter', 'repo'] as const).map((key) => (
+                <select
+                  aria-label={key === 'repo' ? 'Repository' : 'Submitter'}
+                  value={whose[key] ?? ''}
+                  onChange={({ currentTarget }) =>
+                    open(hrefOf('tasks', { ...whose, q, status, [key]: currentTarget.value || undefined }))
+                  }
+                >
+                  <option value="">{key === 'repo' ? 'Every repository' : 'Every submitter'}</option>
+                  {(key === 'repo' ? repos : submitters).map((name) => (
+                    <option value={name}>{printable(name)}</option>
+                  ))}
+                </select>
+              ))}
+            </p>
             <nav class="options" aria-label="States">
-              <a class="button" href={hrefOf('tasks', { q })} aria-current={status === undefined || undefined}>
+              <a
+                class="button"
+                href={hrefOf('tasks', { ...whose, q })}
+                aria-current={status === undefined || undefined}
+              >
                 all {Object.values(totals).reduce((sum, count) => sum + count, 0)}
               </a>
               {TASK_STATUSES.filter((one) => totals[one] || one === status).map((one) => (
-                <a class="button" href={hrefOf('tasks', { q, status: one })} aria-current={one === status || undefined}>
+                <a
+                  class="button"
+                  href={hrefOf('tasks', { ...whose, q, status: one })}
+                  aria-current={one === status || undefined}
+                >
                   {one.replace('-', ' ')} {totals[one] ?? 0}
                 </a>
               ))}
             </nav>
             {tasks.length > 0 ? (
               <Table tasks={tasks} />
-            ) : q || status || page > 1 ? (
+            ) : q || status || whose.submitter || whose.repo || page > 1 ? (
               <Empty title="No task matches">A task has to have every word.</Empty>
             ) : (
               <Empty title="No tasks yet">
@@ -66,12 +91,12 @@ export function TasksView({ query, open }: { query: URLSearchParams; open: (href
                 </span>
                 <span class="buttons">
                   {page > 1 && (
-                    <a class="button" href={hrefOf('tasks', { q, status, page: page - 1 })}>
+                    <a class="button" href={hrefOf('tasks', { ...whose, q, status, page: page - 1 })}>
                       Previous
                     </a>
                   )}
                   {total > page * PAGE && (
-                    <a class="button" href={hrefOf('tasks', { q, status, page: page + 1 })}>
+                    <a class="button" href={hrefOf('tasks', { ...whose, q, status, page: page + 1 })}>
                       Next
                     </a>
                   )}

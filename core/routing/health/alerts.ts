@@ -1,4 +1,6 @@
 import { formatMs, isoTime, MINUTE, toMs } from '../../util/duration.js';
+import { homeOfAgent } from '../machines/machines.js';
+import { gapsOf, machinesOf } from '../machines/view.js';
 import type { OpenGate, PoolState } from '../state.js';
 import { describeCause } from './breaker.js';
 import { dateOf, poolObstacle } from './health.js';
@@ -68,7 +70,8 @@ function* agentCauses(pool: PoolState, nowMs: number): Generator<Cause> {
       yield { key: `breaker-open:${agent}`, kind: 'breaker-open', agent, message };
     }
     const key = `worker-missing:${agent}`;
-    if (worker === null && !drained && (nowMs - workerSinceMs >= graceMs || pool.alerted.includes(key))) {
+    const isDrained = drained || (worker === null && homeOfAgent(pool, agent)?.machine.drained);
+    if (worker === null && !isDrained && (nowMs - workerSinceMs >= graceMs || pool.alerted.includes(key))) {
       const message = `No worker serves ${agent}. Start one with: yardmaster worker --agent ${agent}`;
       yield { key, kind: 'worker-missing', agent, message };
     }
@@ -76,8 +79,10 @@ function* agentCauses(pool: PoolState, nowMs: number): Generator<Cause> {
 }
 
 function* poolCauses(pool: PoolState, nowMs: number): Generator<Cause> {
-  for (const { owner, subject, message } of pool.troubles ?? [])
+  for (const { owner, subject, message } of [...(pool.troubles ?? []), ...gapsOf(pool)])
     yield { key: `trouble:${subject}`, kind: owner, message };
+  for (const { name, state, faults } of machinesOf(pool))
+    if (state === 'resting') yield { key: `rests:${name}`, kind: 'machine', message: faults.join(' ') };
   const failures = pool.failuresAtMs.filter((atMs) => nowMs - atMs < STORM_WINDOW_MS).length;
   // A storm ends at half the rate that begins it, so that a rate near the limit does not alert again and again.
   const threshold = pool.policy.monitor.retryStorm / (pool.alerted.includes('retry-storm') ? 2 : 1);

@@ -3,6 +3,7 @@ import { capReached, NO_SPEND, type Spend } from '../../task/spend.js';
 import { countBy } from '../../util/collections.js';
 import { DAY, isoTime } from '../../util/duration.js';
 import { entryOf } from '../../util/json.js';
+import { homeOfAgent } from '../machines/machines.js';
 import type { Member, PoolState } from '../state.js';
 import { describeCause, phaseOf } from './breaker.js';
 import { nextStartAtMs, quotaNameOf } from './quota.js';
@@ -47,10 +48,13 @@ export function agentObstacles(
   nowMs: number,
 ): (member: Member) => Obstacle | undefined {
   const quotas = pool.quotas.filter(({ restUntilMs, startsAtMs }) => nowMs < restUntilMs || startsAtMs.length > 0);
+  const hasDrained = pool.machines?.some(({ drained }) => drained);
   let running: Map<string | undefined, number> | undefined;
 
   return ({ state, rules, load }) => {
     if (state.drained) return { kind: 'drained', message: 'drained' };
+    const machine = hasDrained ? homeOfAgent(pool, state.name)?.machine : undefined;
+    if (machine?.drained) return { kind: 'drained', message: `machine ${machine.name} is drained` };
     if (state.worker === null) return { kind: 'offline', message: 'no worker' };
 
     const { breaker } = state;

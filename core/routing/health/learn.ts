@@ -3,6 +3,7 @@ import { hasDollarBudget } from '../../task/pricing.js';
 import { addSpend } from '../../task/spend.js';
 import { isoTime } from '../../util/duration.js';
 import { type Effect, note } from '../effects.js';
+import { markGone } from '../machines/news.js';
 import { converses } from '../needs.js';
 import { Roster } from '../roster.js';
 import type { Lease, SlotRequest } from '../slot-request.js';
@@ -116,6 +117,7 @@ export function loseWorker(pool: PoolState, worker: string, nowMs: number): Effe
   const reported = pool.troubles?.filter(({ reporters }) => reporters.includes(worker)) ?? [];
   return [
     ...(agents.length > 0 ? [note('monitor', 'worker-gone', `Worker ${worker} is gone.`, { worker, agents })] : []),
+    ...markGone(pool, worker),
     ...reported.flatMap(({ subject }) => trackTrouble(pool, { subject, from: worker, state: 'left' }, nowMs)),
   ];
 }

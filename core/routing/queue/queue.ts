@@ -13,10 +13,10 @@ export function emptyQueue(maxBytes = MAX_QUEUE_BYTES): Queue {
 }
 
 export function laneIdOf(
-  { requires, worktree, only = '', avoid = [], never = [], strategy, trial, tier }: Needs,
+  { requires, worktree, only = '', avoid = [], never = [], strategy, trial, tier, repo }: Needs,
   { key = '', home = '', spills }: Hold = {},
 ): string {
-  const kind = `${requires.join()}|${worktree ? 'worktree' : ''}|${only}|${avoid.join()}|${never.join()}|${trial ?? ''}${tier ?? ''}`;
+  const kind = `${requires.join()}|${worktree ? 'worktree' : ''}|${only}|${avoid.join()}|${never.join()}|${trial ?? ''}${tier ?? ''}${repo === undefined ? '' : `@${repo}`}`;
   return `${kind}|${strategy ?? ''}|${home}|${spills || ''}|${key}`;
 }
 

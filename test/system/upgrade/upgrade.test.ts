@@ -3,7 +3,12 @@ import { appendFileSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { freePorts } from '../../../activities/adapters/network/ports.js';
+import { loadConfig } from '../../../client/config/config.js';
+import { createKeyFile, findSigner } from '../../../client/connection/keys.js';
+import { readToken } from '../../../ledger/tables/tokens.js';
+import { withLedger } from '../../../workers/ledger.js';
 import { CLI } from '../../support/cli.js';
+import { startConsole } from '../../support/console.js';
 import { idlePool, type PoolSpec, TestPool } from '../../support/pool.js';
 import { buildRelease, RELEASES } from '../../support/releases.js';
 import { gitIn } from '../../support/repo.js';
@@ -169,4 +174,24 @@ it.each(RELEASES)('goes on with a task of %s that has refused a signal of this r
   await pool.start();
   await task.approve(gate);
   expect((await task.result()).status).toBe('succeeded');
+});
+
+it.each(RELEASES)('lets a token of %s go on signing, and erases the key that it carried', async (commit) => {
+  const pool = await idlePool();
+  const key = join(pool.dir, 'home/.config/yardmaster/key.pem');
+  createKeyFile(key);
+  const spec = { access: { people: { ada: { key: findSigner(key)!.publicKey, roles: ['admin'] } } } };
+  pool.program = buildRelease(commit);
+  const token = await (await startConsole(pool, spec)).token('read,submit');
+  await pool.worker.stop();
+  rmSync(key);
+  const carried = () =>
+    withLedger(loadConfig(join(pool.dir, 'yardmaster.yaml')), (ledger) => readToken(ledger, token.split('_')[1]!));
+  expect((await carried())?.sealedKey).not.toBe('');
+
+  pool.program = undefined;
+  const { call } = await startConsole(pool, spec);
+  expect((await call('/api/v1/tasks', token, { tasks: [{ id: 'signed', type: 'mail' }] })).status).toBe(200);
+  expect(await pool.yard.task('signed').result()).toMatchObject({ status: 'succeeded', submittedBy: 'ada' });
+  expect(await carried()).toMatchObject({ sealedKey: '', info: { signs: true } });
 });

@@ -79,10 +79,10 @@ export class PullRequestDelivery {
     const opened = await state.saveAndWait(opener.openPullRequest(draft));
     if (opened.kind !== 'open') return opened;
 
-    const { pullRequest, replaced } = opened;
+    const { pullRequest, replaced, machine } = opened;
     const { number, head, url } = (state.view.pullRequest = pullRequest);
-    const message = `Proposed ${draft.work.commit.slice(0, 10)} in ${url}`;
-    state.trail.note('implementer', 'proposed', message, { number, head });
+    const message = `Proposed ${draft.work.commit.slice(0, 10)} ${machine ? `from machine ${machine} ` : ''}in ${url}`;
+    state.trail.note('implementer', 'proposed', message, { number, head, machine });
     state.enter('proposed', `a person to merge or close ${url}`);
     const summary = `Monitor: watch pull request ${number}`;
     const watcher = repoRoles(state.pool, plan, { summary, retry: UNTIL_IT_ANSWERS });

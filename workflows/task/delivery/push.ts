@@ -26,7 +26,9 @@ export class Pushes {
       return result;
     } catch (error) {
       const code = error instanceof ActivityFailure ? troubleIn(error)?.code : undefined;
-      if (code === undefined || code === 'push_unconfirmed') this.unconfirmed = { plan, request };
+      // A machine may pass on what another had begun.
+      if (code === undefined || code === 'push_unconfirmed' || code === 'machine_rests')
+        this.unconfirmed = { plan, request };
       throw error;
     }
   }

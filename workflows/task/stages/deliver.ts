@@ -3,7 +3,7 @@ import type { Checked, DeliveryResult } from '../../../activities/implementer/de
 import type { Taken } from '../../../activities/implementer/delivery/pull-branch.js';
 import type { PullRequestEnd } from '../../../activities/implementer/delivery/pull-requests.js';
 import type { Subject } from '../../../activities/tester/tester.js';
-import { COMMIT_HOOKS } from '../../../core/review/evidence.js';
+import { COMMIT_HOOKS, LANDED_BEFORE } from '../../../core/review/evidence.js';
 import { type CodePlan, isCodePlan } from '../../../core/task/plan.js';
 import { listSome } from '../../../core/util/text.js';
 import { throughMergeQueue } from '../delivery/merge-queue.js';
@@ -49,7 +49,9 @@ export async function deliver(run: Omit<TaskRun, 'checkout'>): Promise<Next> {
 
   const subject = { task: task.id, repo: plan.repo, work: view.work };
   const hasHooks = view.evidence?.checks.some(({ command }) => command === COMMIT_HOOKS);
-  const request = { ...subject, title: view.title, recheck: changed(checksOf), hasHooks };
+  const again =
+    view.audit.some(({ event, data }) => event === 'escalated' && data?.code === LANDED_BEFORE) || undefined;
+  const request = { ...subject, title: view.title, recheck: changed(checksOf), hasHooks, again };
   const land = (checked?: Checked): Promise<DeliveryResult | Moved> => run.pushes.push(plan, { ...request, checked });
   const ways = {
     branch: land,
@@ -80,13 +82,13 @@ async function follow(
   if (delivery.taken) takeIn(run, delivery.taken);
   switch (delivery.kind) {
     case 'delivered': {
-      const { kind, checks, taken, ...landed } = delivery;
+      const { kind, checks, taken, machine, ...landed } = delivery;
       const result = { commit: subject.work.commit, ...landed };
       const replay = landed.replayedAs === undefined ? '' : `, replayed as ${landed.replayedAs.slice(0, 10)},`;
       const { remote } = plan.repo;
       view.result = result;
-      const message = `Delivered ${result.commit.slice(0, 10)}${replay} to ${result.branch}${remote === undefined ? '' : ` at ${remote}`}, and read it back.`;
-      trail.note('implementer', 'delivered', message, { ...result, remote, checks });
+      const message = `Delivered ${result.commit.slice(0, 10)}${replay} to ${result.branch}${remote === undefined ? '' : ` at ${remote}`}, and read it back${machine ? ` on machine ${machine}` : ''}.`;
+      trail.note('implementer', 'delivered', message, { ...result, remote, checks, machine });
       return { to: 'succeeded' };
     }
     case 'blocked': {

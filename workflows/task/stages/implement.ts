@@ -99,6 +99,7 @@ function requestOf({ task, state, checkout, attempts, ...run }: Queueing): Omit<
     task: task.id,
     needs: {
       ...needs,
+      repo: task.repo ?? checkout?.repo,
       only: attempts.only,
       tier: attempts.tier,
       avoid: attempts.avoided.length > 0 ? attempts.avoided.toSorted() : undefined,

@@ -174,6 +174,7 @@ async function sign(state: TaskState, plan: CodePlan, subject: Subject): Promise
 function noteChecks(state: TaskState, plan: Plan, checks: CheckResult[], commit: string | null): void {
   const failed = checks.find(({ passed }) => !passed);
   const passed = checks.length > 0 ? `${plural(checks.length, 'check')} passed.` : 'No checks ran.';
+  const where = checks[0]?.machine === undefined ? '' : ` (on ${checks[0].machine})`;
   const data = { commit, setup: plan.repo?.setup, checks: checks.map(({ output, ...check }) => check) };
-  state.trail.note('tester', 'tested', failed ? `Failed: ${failed.command}` : passed, data);
+  state.trail.note('tester', 'tested', `${failed ? `Failed: ${failed.command}` : passed}${where}`, data);
 }

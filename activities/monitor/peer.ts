@@ -1,11 +1,14 @@
 /** What one machine answers when another asks after a repository. */
-import type { PeerRequest } from '../../core/protocol/lookup.js';
+import type { PeerRequest, Trial } from '../../core/protocol/lookup.js';
 import { isSameRemote } from '../../core/security/remote.js';
 import { entryOf } from '../../core/util/json.js';
-import type { Machine } from './machine.js';
+import type { Machine } from '../host/machine.js';
+import { heartbeating } from '../support/heartbeat.js';
+import { passesTrial } from '../tester/fitness.js';
 
 export interface Peer {
   answerPeer(request: PeerRequest): Promise<boolean>;
+  runTrial(trial: Trial): Promise<boolean>;
 }
 
 export function createPeer(machine: Machine): Peer {
@@ -16,5 +19,7 @@ export function createPeer(machine: Machine): Peer {
       if (task !== undefined) await machine.clone(repo).offer(task);
       return true;
     },
+    runTrial: (trial) =>
+      heartbeating(async (signal) => !machine.membership.own?.drained && passesTrial(machine, trial, signal)),
   };
 }

@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import type { Config } from '../core/schemas/config.js';
-import { USUAL_CONSOLE_PORT } from '../core/schemas/operations.js';
-import { textAt, tryParseJson } from '../core/util/json.js';
+import type { Config } from '../../core/schemas/config.js';
+import { USUAL_CONSOLE_PORT } from '../../core/schemas/operations.js';
+import { textAt, tryParseJson } from '../../core/util/json.js';
 
 export function consoleUrl(
   { console: { host, url, tls }, server }: Config,
@@ -26,6 +26,8 @@ export function lastStart(config: Config): Start | undefined {
   const url = textAt(stored, 'url');
   return url === undefined ? undefined : { url, token: textAt(stored, 'token') };
 }
+
+export const presentConsoleUrl = (config: Config): string => lastStart(config)?.url ?? consoleUrl(config);
 
 export function saveStart(config: Config, start: Start): void {
   mkdirSync(dirname(startFile(config)), { recursive: true, mode: 0o700 });

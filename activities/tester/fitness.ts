@@ -1,0 +1,83 @@
+/**
+ * Whether it is this machine that is broken. What fails here without any task's change is tried on the others. If one of
+ * them passes, this machine rests from that repository, and tries again until it passes too.
+ */
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Trial } from '../../core/protocol/lookup.js';
+import { sha256 } from '../../core/review/digest.js';
+import { commandOf } from '../../core/review/evidence.js';
+import { backoffMs } from '../../core/scheduling/backoff.js';
+import { type Problem, YardError } from '../../core/util/errors.js';
+import { entryOf } from '../../core/util/json.js';
+import { redactSecrets } from '../adapters/secrets/secret-scan.js';
+import { Secrets } from '../adapters/secrets/secrets.js';
+import { diskFault } from '../host/disk.js';
+import type { Machine } from '../host/machine.js';
+import { runChecks } from './check-run.js';
+
+const PROBES = { backoff: 'exponential', initial: '1s', factor: 1.5, max: '2m', jitter: 0.2 } as const;
+const NEVER = new AbortController().signal;
+
+/** The commands are the policy's own, whoever asks. */
+export async function passesTrial(machine: Machine, trial: Trial, signal: AbortSignal = NEVER): Promise<boolean> {
+  const { of, commands, hooks } = trial;
+  const rules = entryOf(machine.membership.pool?.policy.repos ?? {}, trial.repo);
+  const known = rules?.checks.map(commandOf) ?? [];
+  if (!rules || !(commands ?? []).every((one) => known.includes(one)) || diskFault(machine.config.dataDir))
+    return false;
+  const repo = { ...rules, name: trial.repo };
+  try {
+    const clone = machine.clone(repo);
+    const tip = await clone.fetchBranch(repo.branch);
+    if (!commands) return true;
+    if (of && !(await clone.has(of.base))) await clone.obtain(of.task, of.work);
+    const run = { task: 'trial', repo, commit: of?.base ?? tip, trusted: false, commands, hooks };
+    const slots = machine.checks;
+    // With no sandbox, runs share this machine's ports.
+    const inSlot = clone.settings.sandbox === false ? 'runAlone' : 'run';
+    return (await slots[inSlot](() => runChecks(machine, run, signal), signal)).every(({ passed }) => passed);
+  } catch {
+    return false;
+  }
+}
+
+/** All the tasks that meet one failure share one question. */
+const questions = new Map<string, Promise<void>>();
+
+/** Call it with no check slot held, as the machine that is asked may be asking this one. */
+export function askOthers(machine: Machine, trial: Trial, failure: string, { confirm = false } = {}): Promise<void> {
+  const { membership, peers } = machine;
+  const ask = async (): Promise<void> => {
+    if (!peers || membership.rests.has(trial.repo) || (await peers.sitesWith(trial.repo)).length === 0) return;
+    if (confirm && (await passesTrial(machine, trial))) return;
+    const site = await peers.whoPasses(trial);
+    if (site === undefined || membership.rests.has(trial.repo)) return;
+    const other = membership.pool?.machines?.find((one) => one.site === site)?.name ?? 'another machine';
+    const said = await redactSecrets(Secrets.of(machine.config).mask(failure));
+    await membership.rest(trial.repo, `what passes on ${other} fails here. ${said}`);
+    void probe(machine, trial);
+  };
+  const key = sha256([machine.id, { ...trial, of: trial.of?.base }]);
+  const question = questions.get(key) ?? ask().finally(() => questions.delete(key));
+  questions.set(key, question);
+  return question.catch(() => undefined);
+}
+
+/** For a fault that seems to be the repository's. */
+export async function doubtMachine(machine: Machine, repo: string, { code, message }: Problem): Promise<void> {
+  if (!['setup_failed', 'remote_failed', 'disk_full', 'cannot_confine', 'wrong_remote'].includes(code)) return;
+  await askOthers(machine, { repo, commands: code === 'remote_failed' ? undefined : [] }, message, { confirm: true });
+}
+
+async function probe(machine: Machine, trial: Trial): Promise<void> {
+  const { rests } = machine.membership;
+  for (let tries = 1; rests.has(trial.repo); tries++) {
+    await sleep(backoffMs(PROBES, tries, machine.id), undefined, { ref: false });
+    if (rests.has(trial.repo) && (await passesTrial(machine, trial))) rests.delete(trial.repo);
+  }
+}
+
+/** Its task asks again, at no cost, and another machine answers. */
+export function passedOn({ membership }: Machine, why: string): YardError {
+  return new YardError('machine_rests', `Machine ${membership.name} ${why}.`);
+}

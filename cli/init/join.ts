@@ -1,0 +1,141 @@
+/** What `join` does before it serves: it writes this machine's file, and proposes its agents to the pool. */
+import { existsSync, writeFileSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { resolve } from 'node:path';
+import { stringify } from 'yaml';
+import { findProgram } from '../../activities/adapters/process/environment.js';
+import { Policies } from '../../client/changes/policies.js';
+import { CONFIG_NAME, loadConfig, parseConfig } from '../../client/config/config.js';
+import { findSigner } from '../../client/connection/keys.js';
+import { Session } from '../../client/connection/session.js';
+import { WaitTimeoutError } from '../../client/tasks/wait.js';
+import { poolOf } from '../../core/protocol/names.js';
+import type { Config } from '../../core/schemas/config.js';
+import type { Policy } from '../../core/schemas/policy.js';
+import { InputError, NotFoundError, RefusedError } from '../../core/util/errors.js';
+import { listSome } from '../../core/util/text.js';
+import { tunnelToPool } from '../../workers/server/tunnel.js';
+import { reachableRepos } from './reachable.js';
+import { agentText, KNOWN_AGENTS } from './templates.js';
+
+export interface JoinOptions {
+  ssh: string;
+  sshConfig?: string;
+  port: number;
+  client?: boolean;
+  name?: string;
+  pool?: string;
+  encryptionKey?: string[];
+  config?: string;
+  key?: string;
+}
+
+type Say = (message: string) => void;
+
+const HEADING = `# This machine's part in a pool. The pool keeps its policy: to change that from here, run "yardmaster policy pull".
+`;
+
+export async function joinPool(
+  options: JoinOptions,
+  say: Say,
+): Promise<{ file: string; pool: string; agents: string[] }> {
+  const file = resolve(options.config ?? (process.env.YARDMASTER_CONFIG || CONFIG_NAME));
+  const earlier = existsSync(file) ? loadConfig(file, say) : undefined;
+  if (earlier && earlier.server.ssh !== options.ssh) {
+    const fix = 'Run join in another folder, or name another file with --config.';
+    throw new InputError('file_exists', `${file} exists, is not for ${options.ssh}, and is left as it is. ${fix}`);
+  }
+  const head = headOf(options);
+  const draft = earlier ?? parseConfig(stringify(head), file);
+  const tunnel = await tunnelToPool(draft.server, say);
+  const signer = findSigner(options.key);
+  try {
+    const { endpoint } = tunnel;
+    const pool = earlier?.pool ?? options.pool ?? (await onlyPool(await Session.open(endpoint, draft)));
+    const session = await Session.open(endpoint, { pool, encryption: draft.encryption }, { signer });
+    try {
+      const policies = new Policies(session);
+      const { policy } = await policies.current();
+      if (earlier) say(`Kept ${file}, which already exists.`);
+      else {
+        const served = options.client ? '' : await servedText(session, policy, options.name ?? hostname(), say);
+        const text = `${HEADING}${stringify({ version: 1, pool, ...head })}${served}`;
+        parseConfig(text, file);
+        writeFileSync(file, text, { flag: 'wx' });
+        say(`Wrote ${file}`);
+      }
+      const config = loadConfig(file);
+      if (!options.client) await proposeAgents(policies, policy, config, say);
+      return { file, pool, agents: Object.keys(config.agents) };
+    } finally {
+      await session.close();
+    }
+  } finally {
+    await tunnel.stop();
+  }
+}
+
+function headOf({ ssh, sshConfig, port, name, encryptionKey = [] }: JoinOptions): object {
+  const keys = encryptionKey.map((given) => /^([^=]+)=((?:env|file):.+)$/.exec(given)?.slice(1) ?? []);
+  if (keys.some((key) => key.length === 0))
+    throw new InputError(
+      'usage',
+      '--encryption-key: give it as ID=file:PATH or ID=env:NAME, with the id that the pool uses.',
+    );
+  return {
+    server: { ssh, sshConfig: sshConfig && resolve(sshConfig), port },
+    worker: name === undefined ? undefined : { name },
+    encryption: keys.length === 0 ? undefined : { keys: Object.fromEntries(keys), use: keys.at(-1)?.[0] },
+  };
+}
+
+async function onlyPool(session: Session): Promise<string> {
+  const { workflowService, options } = session.client;
+  const query = "WorkflowType = 'orchestrator' AND ExecutionStatus = 'Running'";
+  const { executions } = await session
+    .guard(workflowService.listWorkflowExecutions({ namespace: options.namespace, query }))
+    .finally(() => session.close());
+  const names = executions.map(({ execution }) => poolOf({ taskQueue: '', workflowId: execution?.workflowId ?? '' }));
+  const [pool, ...others] = new Set(names);
+  if (pool === undefined) throw new NotFoundError('no_pool', 'That server has no pool. Run yardmaster up there first.');
+  if (others.length === 0) return pool;
+  throw new InputError('usage', `That server has the pools ${listSome([pool, ...others])}. Name one with --pool.`);
+}
+
+async function servedText(session: Session, policy: Policy, machine: string, say: Say): Promise<string> {
+  const repos = await reachableRepos(session, policy, say);
+  const suffix = (machine.split('.')[0] ?? '').replace(/[^\w-]/g, '-').slice(0, 24);
+  const agents = KNOWN_AGENTS.filter(({ program }) => findProgram(program)).map((agent) => {
+    let name = `${agent.program}-${suffix}`;
+    for (let count = 2; Object.hasOwn(policy.agents, name); count++) name = `${agent.program}-${suffix}-${count}`;
+    return `${agentText(agent, name)}\n`;
+  });
+  if (agents.length === 0 && Object.keys(repos).length === 0) {
+    const message =
+      'This machine has no agent program on PATH, and reaches none of the repositories, so it has nothing to offer. To submit and review, add --client.';
+    throw new RefusedError('nothing_to_serve', message);
+  }
+  if (agents.length === 0) say('No agent program is on PATH, so this machine will only check and deliver.');
+  return `${agents.length > 0 ? `\nagents:\n${agents.join('')}` : ''}\n${stringify({ repos })}`;
+}
+
+/** Until the pool has them, the machine only checks. */
+async function proposeAgents(policies: Policies, inForce: Policy, config: Config, say: Say): Promise<void> {
+  const fresh = Object.entries(config.policy.agents).filter(([name]) => !Object.hasOwn(inForce.agents, name));
+  if (fresh.length === 0) return;
+  const names = listSome(fresh.map(([name]) => name));
+  const next = { ...inForce, agents: { ...inForce.agents, ...Object.fromEntries(fresh) } };
+  try {
+    const { change } = await policies.propose(next, { reason: `${names} joins the pool.`, source: 'join' });
+    const { id, status, error } = (await change?.wait({ timeout: '2m' })) ?? {};
+    if (status === 'succeeded') return say(`The pool now has ${names}.`);
+    const why = error?.message ?? `An admin has to approve it: yardmaster approve ${id}`;
+    say(`warning: The pool gives ${names} no work yet. ${why}`);
+  } catch (error) {
+    if (!(error instanceof RefusedError || error instanceof WaitTimeoutError)) throw error;
+    say(`warning: The pool gives ${names} no work yet. ${error.message}`);
+    say(
+      `An operator can add this to their file, and apply it:\n${stringify({ elsewhere: { agents: Object.fromEntries(fresh) } })}`,
+    );
+  }
+}

@@ -1,0 +1,60 @@
+/** Which of a pool's repositories a machine that joins can serve, and under which url. */
+import { isAbsolute } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { git, withoutCredentials } from '../../activities/adapters/git/git.js';
+import { remoteOf } from '../../client/config/remotes.js';
+import { lookUp } from '../../client/connection/lookup.js';
+import type { Session } from '../../client/connection/session.js';
+import type { Policy, RepoRules } from '../../core/schemas/policy.js';
+import { isSameRemote, readAddress } from '../../core/security/remote.js';
+import { messageOf } from '../../core/util/errors.js';
+import { clause } from '../../core/util/text.js';
+
+export async function reachableRepos(
+  session: Session,
+  { repos }: Policy,
+  say: (message: string) => void,
+): Promise<Record<string, { url: string; branch: string }>> {
+  const found = await Promise.all(
+    Object.entries(repos).map(async ([name, rules]) => {
+      try {
+        return [[name, { url: await urlOf(session, name, rules), branch: rules.branch }] as const];
+      } catch (error) {
+        say(`warning: This machine will not serve ${name}: ${clause(messageOf(error), 600)}.`);
+        return [];
+      }
+    }),
+  );
+  return Object.fromEntries(found.flat());
+}
+
+async function urlOf(session: Session, repo: string, { remote, branch }: RepoRules): Promise<string> {
+  const serving = await lookUp(session, { kind: 'repo', repo }).catch(() => undefined);
+  if (remote === undefined) throw new Error('the pool has no remote on record for it');
+  if (serving?.shares === false) {
+    const fix = `There, set repos.${repo}.url to an address that both machines reach, and run yardmaster policy apply`;
+    throw new Error(`it is a folder on the machine that has it, or shareWork is off. ${fix}`);
+  }
+  let failure: unknown;
+  for (const url of await spellingsOf(remote)) {
+    try {
+      await git(['ls-remote', '--exit-code', '--', url, `refs/heads/${branch}`], { cwd: '/', stallMs: 15_000 });
+      return url;
+    } catch (error) {
+      failure ??= error;
+    }
+  }
+  throw new Error(`git cannot read ${remote} from here. ${messageOf(failure)}`);
+}
+
+/** The pool records no login, and its people may use different protocols. A checkout here shows which one works. */
+async function spellingsOf(remote: string): Promise<string[]> {
+  if (isAbsolute(remote)) return [pathToFileURL(remote).href];
+  const { stdout } = await git(['remote', 'get-url', 'origin'], { cwd: process.cwd() }).catch(() => ({ stdout: '' }));
+  const origin = stdout.trim();
+  const isOwn = origin !== '' && isSameRemote(await remoteOf(origin), remote);
+  const { protocol, host, path } = readAddress(remote);
+  const onForge = `${host}${path.startsWith('/') ? '' : '/'}${path}`;
+  const other = protocol === 'ssh' ? `https://${onForge}` : `git@${onForge.replace('/', ':')}`;
+  return [...(isOwn ? [/^https?:/.test(origin) ? withoutCredentials(origin) : origin] : []), remote, other];
+}
