@@ -30,9 +30,7 @@ const OF_POOL: [name: string, help: string, valueOf: (fleet: Fleet) => number | 
   ['spent_today_usd', 'What agents have reported since midnight UTC.', ({ spentToday }) => spentToday.usd],
 ];
 
-export async function createMetrics(yard: Yard, ledger: Ledger): Promise<Metrics> {
-  const registry = new Registry();
-  registry.setDefaultLabels({ pool: yard.pool });
+function instrumentsIn(registry: Registry) {
   const named = (
     name: string,
     help: string,
@@ -59,6 +57,20 @@ export async function createMetrics(yard: Yard, ledger: Ledger): Promise<Metrics
     ...named('attempt_seconds', "An agent's time on one attempt.", 'agent'),
     buckets: SECONDS,
   });
+  return { up, open, ofAgent, ofPool, ended, attempts, usd, tokens, waits, durations };
+}
+
+/** For the manual. */
+export function describeMetrics(): object[] {
+  const registry = new Registry();
+  instrumentsIn(registry);
+  return registry.getMetricsAsArray();
+}
+
+export async function createMetrics(yard: Yard, ledger: Ledger): Promise<Metrics> {
+  const registry = new Registry();
+  registry.setDefaultLabels({ pool: yard.pool });
+  const { up, open, ofAgent, ofPool, ended, attempts, usd, tokens, waits, durations } = instrumentsIn(registry);
 
   const begun = new Set<string>();
   /** A series that begins above 0 hides its first step from rate(). */

@@ -90,7 +90,10 @@ const PARSERS: Record<string, [samples: string[], parse: (text: string) => void]
     (text) => expect(OUTCOMES).toContain(withReply({ outcome: 'succeeded' }, tryParseJson(text)).outcome),
   ],
   tables: [['Issue key,Summary,Labels,payload.n,delay\nA-1,"Fix, it","a;b",1,5m\nA-2,Test,,2,\n'], imported('t.csv')],
-  JSON: [[...blocksOf('docs/cli.md', 'jsonl'), '{"tasks":[{"type":"a","payload":{"n":[1]}}]}'], imported('t.json')],
+  JSON: [
+    [...blocksOf('docs/reference/tasks.md', 'jsonl'), '{"tasks":[{"type":"a","payload":{"n":[1]}}]}'],
+    imported('t.json'),
+  ],
   YAML: [
     ['tasks:\n  - &a { id: a, prompt: Fix }\n  - <<: *a\n    id: b\n    after: [a]\n---\ntype: b\n'],
     imported('t.yaml'),
@@ -109,7 +112,7 @@ const PARSERS: Record<string, [samples: string[], parse: (text: string) => void]
   "trackers' tables": [[backlog('jira-with-done.csv'), backlog('linear.csv')], imported('t.csv')],
   "trackers' JSON": [['github-rest.json', 'trello.json', '../jira-rest.json'].map(backlog), imported('t.json')],
   configurations: [
-    blocksOf('docs/configuration.md', 'yaml'),
+    blocksOf('docs/reference/configuration.md', 'yaml'),
     (text) => void parseConfig(text, '/project/yardmaster.yaml'),
   ],
   patches: [['diff --git a/a b/a\n--- a/a\n+++ b/a\n@@ -1,2 +1 @@\n-a\n+b\n c\n'], (text) => void readPatch(text)],

@@ -4,23 +4,12 @@ import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { createProgram } from '../cli/program.js';
 import { parseConfig } from '../client/config/config.js';
-import { ROUTES } from '../console/api/index.js';
-import { CHANGE_STATES } from '../core/change/states.js';
-import { type StateTable, TASK_STATES, TASK_STATUSES } from '../core/task/states.js';
 import { VERSION } from '../core/protocol/version.js';
+import { referencePages } from '../scripts/reference/index.mjs';
 import { blocksOf, PAGES, ROOT, textOf } from './support/manual.js';
 
-it("the manual's table of states is the one that the code follows", () => {
-  const states = textOf('docs/lifecycle.md').split('## ')[1]!;
-  const rows = [...states.matchAll(/^\| `([\w-]+)` .*\|(.*)\|$/gm)].map(([, from, to]) => [
-    from,
-    to!.match(/[\w-]+/g) ?? [],
-  ]);
-  const moves = [TASK_STATES, CHANGE_STATES].flatMap((table: StateTable<string>) =>
-    Object.values(table).flatMap(({ status, next }) => next.map((to) => `${status} ${table[to]!.status}`)),
-  );
-  const nextOf = (from: string) => TASK_STATUSES.filter((to) => to !== from && moves.includes(`${from} ${to}`));
-  expect(rows).toEqual(TASK_STATUSES.map((from) => [from, nextOf(from)]));
+it('the reference is what the code gives; if not, run npm run reference', async () => {
+  for (const [page, text] of Object.entries(await referencePages())) expect(textOf(page), page).toBe(text);
 });
 
 it('each of the 14 invariants names a test that exists', () => {
@@ -65,7 +54,9 @@ describe.each(PAGES)('%s', (page) => {
       ).toEqual([[], []]);
     }
   });
+});
 
+describe.each([...PAGES, 'CHANGELOG.md'])('%s', (page) => {
   it('links only to files and headings that exist', () => {
     for (const [, path = '', anchor] of textOf(page).matchAll(/\]\((?!https?:)([^)#]+)?(?:#([^)]+))?\)/g)) {
       const target = new URL(path, new URL(page, ROOT));
@@ -82,11 +73,6 @@ describe.each(PAGES)('%s', (page) => {
       ).toContain(anchor);
     }
   });
-});
-
-it('the manual has every command and every route', () => {
-  for (const command of createProgram().commands) expect(textOf('docs/cli.md')).toContain(`\`${command.name()}`);
-  for (const { method, path } of ROUTES) expect(textOf('docs/api.md')).toContain(`\`${method.toUpperCase()} ${path}\``);
 });
 
 it.each(PAGES)('%s names only files of the source that exist', (page) => {

@@ -77,7 +77,7 @@ describe('the configuration', () => {
     const validate = new Ajv2020({ strict: false, validateFormats: false }).compile(
       JSON.parse(read('dist/yardmaster.schema.json')),
     );
-    const manual = /```yaml\n([^]*?)```/.exec(read('docs/configuration.md'))![1]!;
+    const manual = /```yaml\n([^]*?)```/.exec(read('docs/reference/configuration.md'))![1]!;
     for (const text of [manual, read('examples/demo/yardmaster.yaml'), read('docker/yardmaster.yaml')]) {
       expect(parseConfig(text, FILE).version).toBe(1);
       expect(validate(parse(text)), JSON.stringify(validate.errors)).toBe(true);

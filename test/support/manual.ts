@@ -5,7 +5,9 @@ export const ROOT = new URL('../../', import.meta.url);
 export const PAGES = [
   'README.md',
   'CONTRIBUTING.md',
-  ...readdirSync(new URL('docs', ROOT)).flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : [])),
+  ...readdirSync(new URL('docs', ROOT), { recursive: true, encoding: 'utf8' }).flatMap((name) =>
+    name.endsWith('.md') ? `docs/${name}` : [],
+  ),
 ];
 
 export const textOf = (page: string) => readFileSync(new URL(page, ROOT), 'utf8');

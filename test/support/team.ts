@@ -12,7 +12,7 @@ import type { TestPool } from './pool.js';
 export const TOOL = 'yard-tool';
 
 /** Stands in for Codex, and adds a file of a new name. */
-const CODEX = `#!/bin/sh
+export const CODEX = `#!/bin/sh
 [ "$1" = --version ] && exit
 cat >/dev/null; echo done > "$(mktemp XXXXXXXX.txt)"
 echo '{"type":"item.completed","item":{"id":"1","type":"agent_message","text":"Done."}}'

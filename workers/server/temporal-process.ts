@@ -14,23 +14,30 @@ import { YardError } from '../../core/util/errors.js';
 import { tail } from '../../core/util/text.js';
 import { TYPE_NAMES } from './namespace.js';
 
-/** The stock settings suit a first try of Temporal. `docs/architecture.md` says what each of these is for. */
+/** The stock settings suit a first try of Temporal. */
 const DYNAMIC_CONFIG = {
+  // With these three, a slot changes hands sooner.
   'history.transferProcessorMaxPollRPS': 500,
+  'matching.numTaskqueueReadPartitions': 1,
+  'matching.numTaskqueueWritePartitions': 1,
+  // Hundreds would only queue for SQLite's one connection, ahead of the workflows' own requests.
   'history.transferProcessorSchedulerWorkerCount': 16,
   'history.timerProcessorSchedulerWorkerCount': 4,
   'history.visibilityProcessorSchedulerWorkerCount': 4,
+  // Timers and retries can then be shorter than a second.
   'history.timerProcessorMaxTimeShift': '10ms',
+  // SQLite scans all untrimmed timers for each read, which would take a third of the server's time in a burst. The price
+  // is that a timer can be 0.2 s late on a busy server.
   'history.timerProcessorMaxPollRPS': 5,
   'history.timerTaskBatchSize': 500,
   'history.visibilityProcessorMaxPollRPS': 10,
   'history.timerProcessorUpdateAckInterval': '5s',
   'history.transferProcessorUpdateAckInterval': '5s',
   'history.visibilityProcessorUpdateAckInterval': '5s',
+  // Otherwise each use of a search attribute reads the database.
   'system.forceSearchAttributesCacheRefreshOnRead': false,
-  'matching.numTaskqueueReadPartitions': 1,
-  'matching.numTaskqueueWritePartitions': 1,
 };
+/** These and `GOGC` cut the time in the database and in the garbage collector. */
 const PRAGMAS = ['journal_mode=WAL', 'wal_autocheckpoint=10000', 'cache_size=-16384', 'temp_store=MEMORY'];
 export const START_TIMEOUT_MS = 60_000;
 const MAX_LOG_BYTES = 20 * 2 ** 20;

@@ -11,21 +11,20 @@ import { need } from '../../support/programs.js';
 /** By page and number, with the reason. `test/manual.test.ts` still checks their commands and flags. */
 const NOT_RUN = {
   'README.md 1': 'CI runs npm test, and install.test.ts the demo',
-  'README.md 2': 'It changes the machine; test/system/integration/first-run.test.ts runs init and up',
-  'docs/deployment.md 1': 'It needs another machine; see test/system/backlog/machines.test.ts',
-  'docs/deployment.md 2': 'It needs Docker',
-  'docs/deployment.md 3': 'It needs a server of its own; see test/system/governance/secrets.test.ts',
-  'docs/overnight.md 1': 'It needs three machines; see test/system/night',
-  'docs/steering.md 1': 'Each line needs its task in another state; see test/system/integration/steering.test.ts',
-  'docs/traffic.md 1': 'It needs a proxy; see test/system/traffic',
-  'docs/traffic.md 2': "It reloads the machine's own nginx",
+  'docs/deployment.md 1': 'It needs Docker',
+  'docs/guides/machines.md 1': 'It needs another machine; see test/system/team/join.test.ts',
+  'docs/guides/review.md 2': 'Each line needs its task in another state; see test/system/integration/steering.test.ts',
+  'docs/guides/review.md 3': 'The same',
+  'docs/guides/traffic.md 1': 'It needs a proxy; see test/system/traffic',
+  'docs/guides/traffic.md 2': "It reloads the machine's own nginx",
+  'docs/guides/upgrade.md 1': 'It needs a server of its own; see test/system/team/join.test.ts',
 };
 
 it("runs the manual's examples", async () => {
   need('curl', 'apt-get install curl');
   const pool = await idlePool();
   const claude = { kind: 'command', run: ['sh', '-c', 'date +%N > work'], capabilities: ['code', 'mail'] };
-  const spec = { agents: { claude }, repos: { shop: {} }, types: { mail: {} } };
+  const spec = { worker: { name: 'laptop' }, agents: { claude }, repos: { shop: {} }, types: { mail: {} } };
   const { url } = await startConsole(pool, spec);
   const bin = join(pool.dir, 'bin');
   mkdirSync(bin);
@@ -39,7 +38,11 @@ it("runs the manual's examples", async () => {
     return stdout;
   }
 
-  const unrun = new Set(PAGES.flatMap((page) => blocksOf(page, 'sh').map((_, index) => `${page} ${index + 1}`)));
+  const unrun = new Set(
+    PAGES.filter((page) => page !== 'docs/tutorial.md').flatMap((page) =>
+      blocksOf(page, 'sh').map((_, index) => `${page} ${index + 1}`),
+    ),
+  );
   /** `blanks` stand for what a reader would fill in. */
   function scriptOf(page: string, number: number, blanks: Record<string, string> = {}) {
     unrun.delete(`${page} ${number}`);
@@ -48,12 +51,12 @@ it("runs the manual's examples", async () => {
   }
   const example = (...which: Parameters<typeof scriptOf>) => shell(scriptOf(...which));
 
-  expect(await example('docs/console.md', 1)).toContain('Revoked');
-  const answers = await example('docs/api.md', 1, { 'http://127.0.0.1:8240': url });
+  expect(await example('docs/security.md', 1)).toContain('Revoked');
+  const answers = await example('docs/library.md', 1, { 'http://127.0.0.1:8240': url });
   expect(answers.match(/"id":"digest-52"/g)!.length).toBeGreaterThan(1);
   expect(await example('docs/scheduling.md', 1)).toContain('Europe/Paris');
 
-  const [start, query, signal] = scriptOf('docs/library.md', 1, { default: pool.name }).split(/\n(?=temporal)/);
+  const [start, query, signal] = scriptOf('docs/library.md', 2, { default: pool.name }).split(/\n(?=temporal)/);
   const cluster = { env: { ...env, TEMPORAL_ADDRESS: `127.0.0.1:${inject('temporal').port}` } };
   await shell(start!, cluster);
   const { digest } = await pool.yard.task('fix-login').waitForGate();
@@ -65,34 +68,27 @@ it("runs the manual's examples", async () => {
     join(pool.dir, 'jira.csv'),
     'Issue key,Summary,Blocked by\nSHOP-1,Fix the cart,\nSHOP-2,Test it,SHOP-1\n',
   );
-  await example('docs/overnight.md', 2);
+  await example('docs/guides/overnight.md', 1);
   await expect.poll(() => pool.yard.gates()).toContainEqual(expect.objectContaining({ id: 'SHOP-1' }));
   expect(
-    await example('docs/overnight.md', 3, { 'yardmaster approve': 'yardmaster approve || test $? = 3' }),
+    await example('docs/guides/review.md', 1, { 'yardmaster approve': 'yardmaster approve || test $? = 3' }),
   ).toContain('SHOP-1');
   writeFileSync(join(pool.dir, 'sheet.csv'), 'Ref,What to do,Customer\nR-1,Send the bill,Acme\n');
   writeFileSync(join(bin, 'gh'), `#!/bin/sh\necho '[{"number":7,"title":"Fix the search"}]'`, { mode: 0o755 });
   expect(await example('docs/importing.md', 1, { FILE: 'jira.csv' })).toContain('gh-7');
   expect(await example('docs/importing.md', 2, { 'jira.csv': 'jira.csv --dry-run' })).toContain('R-1');
-  // `approve` needs a terminal in order to ask, which test/system/integration/cli.test.ts gives it.
-  const atGate = scriptOf('README.md', 3, {
-    'fix-login': 'readme',
-    '--wait': '--wait || test $? = 3',
-    'approve readme': 'show readme',
-  });
-  expect(await shell(atGate)).toContain('yardmaster approve readme --digest');
   expect(await example('docs/planning.md', 2)).toContain('First pass');
 
   pool.configure({ ...spec, agents: { claude: { ...claude, capacity: 2 } } });
   expect(await example('docs/policy.md', 1)).toContain('A second slot for claude');
-  await example('docs/configuration.md', 1);
+  expect(await example('docs/guides/machines.md', 2)).toContain('Resumed laptop');
   pool.configure({ ...spec, agents: { claude: { ...claude, capacity: 3 } } });
   expect(await example('docs/policy.md', 2)).toContain('is being watched');
   const { key } = (await pool.cli('audit', 'verify', '--json')).json();
-  await example('docs/security.md', 1, { 'ed25519:…': key });
+  await example('docs/security.md', 2, { 'ed25519:…': key });
 
   const cwd = join(pool.dir, 'planning');
   cpSync(new URL('examples/planning', ROOT), cwd, { recursive: true });
   expect(await shell(scriptOf('docs/planning.md', 1), { cwd })).toContain('one more fast');
-  expect([...unrun]).toEqual(Object.keys(NOT_RUN));
+  expect([...unrun].toSorted()).toEqual(Object.keys(NOT_RUN));
 });
