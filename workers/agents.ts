@@ -1,4 +1,4 @@
-/** The agent worker: a queue for each agent that is installed here, three for each repository, and one for the machine. */
+/** The agent worker: a queue for each agent that is installed here, four for each repository, and one for the machine. */
 import type { WorkerOptions } from '@temporalio/worker';
 import type { Machine } from '../activities/host/machine.js';
 import { createDelivery } from '../activities/implementer/delivery/delivery.js';

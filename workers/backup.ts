@@ -6,6 +6,7 @@ import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { sql } from 'kysely';
 import Database from 'libsql';
+import { currentUser } from '../client/connection/session.js';
 import { VERSION } from '../core/protocol/version.js';
 import type { Config } from '../core/schemas/config.js';
 import { isoTime } from '../core/util/duration.js';
@@ -13,6 +14,7 @@ import { InputError, RefusedError, systemCodeOf } from '../core/util/errors.js';
 import { field, isRecord, tryParseJson } from '../core/util/json.js';
 import { copyLedger, poolsIn } from '../ledger/copy.js';
 import { inTransaction, type Ledger, openLedger } from '../ledger/database.js';
+import { recordRestore } from '../ledger/tables/restores.js';
 import { ledgerFile, ledgerKeyFile, ledgerOf, withLedger } from './ledger.js';
 import { VERSION_FILE } from './server/server-version.js';
 
@@ -87,6 +89,7 @@ export async function restore(config: Config, file: string): Promise<Manifest> {
     if (config.ledger.url !== undefined) await intoPostgres(config, draft);
     for (const name of await readdir(draft))
       if (name !== 'backup.json') await rename(join(draft, name), join(dataDir, name));
+    await withLedger(config, (ledger) => recordRestore(ledger, manifest.at, currentUser()));
     return manifest;
   } finally {
     await rm(draft, { recursive: true, force: true });

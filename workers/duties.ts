@@ -1,4 +1,4 @@
-/** The queues of a repository that a machine takes from only while it is fit for them: its checks, and its forge. */
+/** The queues of a repository that a machine takes from only while it is fit for them: checks, deliveries and the forge. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { SlotPermit, WorkerOptions } from '@temporalio/worker';
 import type { Machine } from '../activities/host/machine.js';
@@ -7,7 +7,7 @@ import { reportingTrouble } from '../activities/monitor/repo-probe.js';
 import { passedOn } from '../activities/tester/fitness.js';
 import { type Duty, dutyQueue } from '../core/protocol/names.js';
 
-const LOOK_INTERVAL_MS = 500;
+const LOOK_INTERVAL_MS = 250;
 const UNUSED = { type: 'fixed-size', numSlots: 2 } as const;
 
 export function dutyWorker(machine: Machine, roles: RepoActivities, repo: string, duty: Duty): WorkerOptions {
@@ -18,6 +18,9 @@ export function dutyWorker(machine: Machine, roles: RepoActivities, repo: string
     const why = membership.whyNot(repo, duty);
     if (why) throw passedOn(machine, why);
   };
+  // Checks wait in the queue until some machine has room, so a big machine takes more of them than a small one.
+  let taken = 0;
+  const isFull = (): boolean => duty === 'checks' && taken >= machine.checkSlots;
   return {
     taskQueue: dutyQueue(machine.config.pool, repo, duty),
     activities: reportingTrouble(machine, repo, roles, refuseIfUnfit),
@@ -27,13 +30,14 @@ export function dutyWorker(machine: Machine, roles: RepoActivities, repo: string
       activityTaskSlotSupplier: {
         type: 'custom',
         async reserveSlot(_, signal): Promise<SlotPermit> {
-          while (membership.whyNot(repo, duty))
+          while (isFull() || membership.whyNot(repo, duty))
             await sleep(LOOK_INTERVAL_MS, undefined, { signal }).catch(() => signal.throwIfAborted());
+          taken += 1;
           return {};
         },
         tryReserveSlot: () => null,
         markSlotUsed: () => undefined,
-        releaseSlot: () => undefined,
+        releaseSlot: () => void (taken -= 1),
       },
       workflowTaskSlotSupplier: UNUSED,
       localActivityTaskSlotSupplier: UNUSED,

@@ -20,6 +20,8 @@ export const ledgerKeyFile = ({ dataDir }: Pick<Config, 'dataDir'>): string => j
 
 /** Undefined on a machine that does not have the key. */
 export function ledgerSigner(config: Config): Signer | undefined {
+  // A machine that has joined another may still have the ledger of a pool that it once ran.
+  if (config.server.ssh !== undefined) return undefined;
   const { key = existsSync(ledgerKeyFile(config)) ? `file:${ledgerKeyFile(config)}` : undefined } = config.ledger;
   return key === undefined ? undefined : signerOf(readSetting(key, 'ledger.key'), 'ledger.key');
 }

@@ -42,10 +42,17 @@ export class Peers {
     return this.sitesOf(await pollersOf(this.client, repoQueue(this.pool, repo)));
   }
 
-  /** The site of a machine on which the trial passes. They are asked in turn, as each has to run the checks. */
+  /**
+   * The site of a machine on which the trial passes. They are asked in turn, as each has to run the checks. If none
+   * passes, it fails unless all have answered.
+   */
   async whoPasses(trial: Trial): Promise<string | undefined> {
-    for (const site of await this.sitesWith(trial.repo))
-      if (await this.lookUp({ kind: 'trial', site, trial }, '1d').catch(() => false)) return site;
+    const silences: unknown[] = [];
+    for (const site of await this.sitesWith(trial.repo)) {
+      const answer = this.lookUp({ kind: 'trial', site, trial }, '1d');
+      if (await answer.catch((error: unknown) => void silences.push(error))) return site;
+    }
+    if (silences.length > 0) throw silences[0];
     return undefined;
   }
 

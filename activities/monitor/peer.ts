@@ -19,7 +19,6 @@ export function createPeer(machine: Machine): Peer {
       if (task !== undefined) await machine.clone(repo).offer(task);
       return true;
     },
-    runTrial: (trial) =>
-      heartbeating(async (signal) => !machine.membership.own?.drained && passesTrial(machine, trial, signal)),
+    runTrial: (trial) => heartbeating((signal) => passesTrial(machine, trial, signal)),
   };
 }

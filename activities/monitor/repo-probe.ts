@@ -12,6 +12,7 @@ import { describeWorkflow } from '../adapters/workflows.js';
 import { diskFault, problemOf } from '../host/disk.js';
 import { journalled } from '../host/journal.js';
 import type { Machine } from '../host/machine.js';
+import { leaveToOthers } from '../support/polling.js';
 import { checkSetup } from '../tester/check-run.js';
 import { doubtMachine } from '../tester/fitness.js';
 
@@ -63,11 +64,9 @@ export function reportingTrouble<Roles extends object>(
     if (error instanceof CancelledFailure) throw error;
     if (ownerOf(code) !== 'machine' && ownerOf(code) !== 'repository') throw error;
     void doubtMachine(machine, repo, problem);
-    throw ApplicationFailure.create({
-      type: FAILURE.trouble,
-      message: await redactSecrets(Secrets.of(machine.config).mask(message)),
-      details: [code],
-    });
+    const said = await redactSecrets(Secrets.of(machine.config).mask(message));
+    if (machine.membership.rests.has(repo)) leaveToOthers(said);
+    throw ApplicationFailure.create({ type: FAILURE.trouble, message: said, details: [code] });
   };
   const wrapped = Object.entries(roles).map(([name, role]) => [
     name,

@@ -62,7 +62,7 @@ export function createCodeReviewer(machine: Machine): CodeReviewer {
         await clone.obtain(task, work);
         const { files, complete } = await changedFiles(clone, work);
         const scan = await scanChange(clone, work, await machine.knownSecrets());
-        const findings = [...secretsIn(scan.files), ...reviewChange(files, repo)];
+        const findings = [...secretsIn(scan.files), ...doubtsIn(scan.doubtful), ...reviewChange(files, repo)];
         findings.push(...runByGit(await clone.user(), files));
         if (testsFailWithoutChange === false) findings.push(...idleTests(files));
         if (conflict) findings.push(await resolutionOf(clone, task, conflict, work));
@@ -144,6 +144,12 @@ function secretsIn(files: readonly SecretFile[]): Finding[] {
   });
   const message = `The change adds what looks like a secret: ${listSome(places)}. Take it out, or the REDACTED_SECRET mark that stands for it.`;
   return places.length > 0 ? [{ rule: 'secret', effect: 'rework', message }] : [];
+}
+
+function doubtsIn(paths: readonly string[]): Finding[] {
+  const places = listSome(paths.map((path) => Buffer.from(path, 'latin1').toString()));
+  const message = `May add one of this machine's short secrets: ${places}. The diff shows [secret] there, but the commit has the value.`;
+  return paths.length > 0 ? [{ rule: 'short_secret', effect: 'person', message }] : [];
 }
 
 function runByGit(user: UserGit, files: readonly ChangedFile[]): Finding[] {

@@ -1,3 +1,4 @@
+import { activityInfo } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
 import { FAILURE } from '../../core/task/assignment.js';
 
@@ -7,4 +8,11 @@ import { FAILURE } from '../../core/task/assignment.js';
  */
 export function notYet(message: string, delayMs: number): ApplicationFailure {
   return ApplicationFailure.create({ type: FAILURE.transient, message, nextRetryDelay: Math.ceil(delayMs) });
+}
+
+const TIMES_LEFT_TO_OTHERS = 3;
+
+/** Puts the activity back on its queue, for another machine to take. It returns if that has not helped. */
+export function leaveToOthers(why: string): void {
+  if (activityInfo().attempt <= TIMES_LEFT_TO_OTHERS) throw notYet(why, 200);
 }

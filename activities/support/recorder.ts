@@ -12,6 +12,7 @@ import { inTransaction, type Ledger, storable } from '../../ledger/database.js';
 import { appendEntries } from '../../ledger/tables/entries.js';
 import { currentPolicy, readPolicies } from '../../ledger/tables/policies.js';
 import { readSnapshot, saveSnapshot } from '../../ledger/tables/pool-snapshot.js';
+import { lastRestore } from '../../ledger/tables/restores.js';
 import { readTask, saveTask } from '../../ledger/tables/tasks.js';
 import { tellDependents } from '../planner/dependencies.js';
 import { tellRivals } from '../planner/rivals.js';
@@ -23,6 +24,8 @@ export interface Recorder {
   recallTask(id: string): Promise<TaskView | null>;
   recordPool(record: { epoch: string; entries: AuditEntry[]; standing?: PoolSnapshot }): Promise<void>;
   restore(): Promise<{ policy: InForce; standing: PoolSnapshot | null }>;
+  /** When the pool last went back to a backup. */
+  lastRestore(): Promise<string | null>;
   recallPolicies(before: number | undefined): Promise<PolicyVersion[]>;
   /** For what was turned away before it had a trail. */
   recordRefusal(refusal: { id: string; problem: Problem }): Promise<void>;
@@ -57,6 +60,8 @@ export function createRecorder(ledger: Ledger, onEntries: EntryListener): Record
       });
       onEntries(fresh);
     },
+
+    lastRestore: () => lastRestore(ledger),
 
     recallPolicies: (before) =>
       readPolicies(ledger, { limit: 10, before: Number.isInteger(before) ? before : undefined }),

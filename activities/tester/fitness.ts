@@ -7,7 +7,7 @@ import type { Trial } from '../../core/protocol/lookup.js';
 import { sha256 } from '../../core/review/digest.js';
 import { commandOf } from '../../core/review/evidence.js';
 import { backoffMs } from '../../core/scheduling/backoff.js';
-import { type Problem, YardError } from '../../core/util/errors.js';
+import { messageOf, type Problem, succeeds, YardError } from '../../core/util/errors.js';
 import { entryOf } from '../../core/util/json.js';
 import { redactSecrets } from '../adapters/secrets/secret-scan.js';
 import { Secrets } from '../adapters/secrets/secrets.js';
@@ -29,7 +29,7 @@ export async function passesTrial(machine: Machine, trial: Trial, signal: AbortS
   try {
     const clone = machine.clone(repo);
     const tip = await clone.fetchBranch(repo.branch);
-    if (!commands) return true;
+    if (!commands) return await succeeds(clone.tryPush());
     if (of && !(await clone.has(of.base))) await clone.obtain(of.task, of.work);
     const run = { task: 'trial', repo, commit: of?.base ?? tip, trusted: false, commands, hooks };
     const slots = machine.checks;
@@ -42,10 +42,13 @@ export async function passesTrial(machine: Machine, trial: Trial, signal: AbortS
 }
 
 /** All the tasks that meet one failure share one question. */
-const questions = new Map<string, Promise<void>>();
+const questions = new Map<string, Promise<boolean>>();
 
-/** Call it with no check slot held, as the machine that is asked may be asking this one. */
-export function askOthers(machine: Machine, trial: Trial, failure: string, { confirm = false } = {}): Promise<void> {
+/**
+ * Returns false if some machine gave no answer. Call it with no check slot held, as the machine that is asked may be asking
+ * this one.
+ */
+export function askOthers(machine: Machine, trial: Trial, failure: string, { confirm = false } = {}): Promise<boolean> {
   const { membership, peers } = machine;
   const ask = async (): Promise<void> => {
     if (!peers || membership.rests.has(trial.repo) || (await peers.sitesWith(trial.repo)).length === 0) return;
@@ -58,15 +61,25 @@ export function askOthers(machine: Machine, trial: Trial, failure: string, { con
     void probe(machine, trial);
   };
   const key = sha256([machine.id, { ...trial, of: trial.of?.base }]);
-  const question = questions.get(key) ?? ask().finally(() => questions.delete(key));
+  const question = questions.get(key) ?? succeeds(ask()).finally(() => questions.delete(key));
   questions.set(key, question);
-  return question.catch(() => undefined);
+  return question;
 }
 
 /** For a fault that seems to be the repository's. */
 export async function doubtMachine(machine: Machine, repo: string, { code, message }: Problem): Promise<void> {
   if (!['setup_failed', 'remote_failed', 'disk_full', 'cannot_confine', 'wrong_remote'].includes(code)) return;
   await askOthers(machine, { repo, commands: code === 'remote_failed' ? undefined : [] }, message, { confirm: true });
+}
+
+/** The work of a machine that cannot push would be out of the others' reach. */
+export async function showPush(machine: Machine, repo: string): Promise<void> {
+  const clone = machine.clone(repo);
+  if (!(await clone.hasPeer())) return;
+  await clone.tryPush().catch(async (error: unknown) => {
+    await askOthers(machine, { repo }, messageOf(error), { confirm: true });
+    if (machine.membership.rests.has(repo)) throw error;
+  });
 }
 
 async function probe(machine: Machine, trial: Trial): Promise<void> {

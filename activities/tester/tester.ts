@@ -87,7 +87,11 @@ export async function checkCommit(
     const commands = hooks ? [] : results.slice(0, results.indexOf(broken) + 1).map(({ command }) => command);
     const trial = { repo: repo.name, commands, hooks, of: { task, work, base: target.base } } as const;
     const failure = `"${broken.command}": ${tail(broken.output.trim(), 150)}`;
-    await Promise.race([askOthers(machine, trial, failure), once(signal, 'abort')]);
+    if (!(await Promise.race([askOthers(machine, trial, failure), once(signal, 'abort')])))
+      throw passedOn(
+        machine,
+        `fails "${broken.command}" even on the branch, and another machine has not said whether it does too`,
+      );
   }
   // A failure on a machine that was found broken meanwhile says nothing of the work.
   if (allPassed(results) || (membership.restsBegun === restsBefore && !membership.rests.has(repo.name))) return results;

@@ -12,6 +12,7 @@ import { WaitTimeoutError } from '../../client/tasks/wait.js';
 import { poolOf } from '../../core/protocol/names.js';
 import type { Config } from '../../core/schemas/config.js';
 import type { Policy } from '../../core/schemas/policy.js';
+import { unenforceable } from '../../core/task/pricing.js';
 import { InputError, NotFoundError, RefusedError } from '../../core/util/errors.js';
 import { listSome } from '../../core/util/text.js';
 import { tunnelToPool } from '../../workers/server/tunnel.js';
@@ -125,6 +126,13 @@ async function proposeAgents(policies: Policies, inForce: Policy, config: Config
   if (fresh.length === 0) return;
   const names = listSome(fresh.map(([name]) => name));
   const next = { ...inForce, agents: { ...inForce.agents, ...Object.fromEntries(fresh) } };
+  const unpriced = unenforceable(next, config.agents);
+  if (unpriced) return say(`warning: The pool gives ${names} no work yet. ${unpriced.message} Then run join again.`);
+  if (
+    Object.values(inForce.agents).some(({ tier = 1 }) => tier > 1) &&
+    fresh.some(([, { tier }]) => tier === undefined)
+  )
+    say(`The pool has tiers, and an agent that names none is on the first. See: tier, in ${config.file}`);
   try {
     const { change } = await policies.propose(next, { reason: `${names} joins the pool.`, source: 'join' });
     const { id, status, error } = (await change?.wait({ timeout: '2m' })) ?? {};

@@ -1,7 +1,9 @@
-/** Which of a pool's repositories a machine that joins can serve, and under which url. */
-import { isAbsolute } from 'node:path';
+/** Which of a pool's repositories a machine that joins can serve, and with which settings. */
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { isAbsolute, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { git, withoutCredentials } from '../../activities/adapters/git/git.js';
+import { emptyPush, git, withoutCredentials } from '../../activities/adapters/git/git.js';
 import { remoteOf } from '../../client/config/remotes.js';
 import { lookUp } from '../../client/connection/lookup.js';
 import type { Session } from '../../client/connection/session.js';
@@ -14,11 +16,11 @@ export async function reachableRepos(
   session: Session,
   { repos }: Policy,
   say: (message: string) => void,
-): Promise<Record<string, { url: string; branch: string }>> {
+): Promise<Record<string, object>> {
   const found = await Promise.all(
     Object.entries(repos).map(async ([name, rules]) => {
       try {
-        return [[name, { url: await urlOf(session, name, rules), branch: rules.branch }] as const];
+        return [[name, await settingsOf(session, name, rules)] as const];
       } catch (error) {
         say(`warning: This machine will not serve ${name}: ${clause(messageOf(error), 600)}.`);
         return [];
@@ -28,23 +30,30 @@ export async function reachableRepos(
   return Object.fromEntries(found.flat());
 }
 
-async function urlOf(session: Session, repo: string, { remote, branch }: RepoRules): Promise<string> {
-  const serving = await lookUp(session, { kind: 'repo', repo }).catch(() => undefined);
+async function settingsOf(session: Session, repo: string, { remote, branch }: RepoRules): Promise<object> {
   if (remote === undefined) throw new Error('the pool has no remote on record for it');
+  const serving = await lookUp(session, { kind: 'repo', repo }).catch(() => undefined);
   if (serving?.shares === false) {
     const fix = `There, set repos.${repo}.url to an address that both machines reach, and run yardmaster policy apply`;
     throw new Error(`it is a folder on the machine that has it, or shareWork is off. ${fix}`);
   }
-  let failure: unknown;
-  for (const url of await spellingsOf(remote)) {
-    try {
-      await git(['ls-remote', '--exit-code', '--', url, `refs/heads/${branch}`], { cwd: '/', stallMs: 15_000 });
-      return url;
-    } catch (error) {
-      failure ??= error;
+  const dir = await mkdtemp(join(tmpdir(), 'yardmaster-join-'));
+  try {
+    await git(['init', '--quiet', '--bare'], { cwd: dir });
+    let failure: unknown;
+    for (const url of await spellingsOf(remote)) {
+      try {
+        for (const args of [['ls-remote', '--exit-code', '--', url, `refs/heads/${branch}`], emptyPush(url)])
+          await git([`--git-dir=${dir}`, ...args], { cwd: dir, stallMs: 15_000 });
+        return { url, branch, ...serving?.portable };
+      } catch (error) {
+        failure ??= error;
+      }
     }
+    throw new Error(`git cannot both read and push to ${remote} from here. ${messageOf(failure)}`);
+  } finally {
+    await rm(dir, { recursive: true, force: true });
   }
-  throw new Error(`git cannot read ${remote} from here. ${messageOf(failure)}`);
 }
 
 /** The pool records no login, and its people may use different protocols. A checkout here shows which one works. */

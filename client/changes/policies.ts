@@ -9,6 +9,7 @@ import {
 import { describeMissed, type PolicyFile, type Standing, standingOf } from '../../core/change/policy-standing.js';
 import type { PolicyVersion } from '../../core/protocol/lookup.js';
 import type { InForce, Policy } from '../../core/schemas/policy.js';
+import { unenforceable } from '../../core/task/pricing.js';
 import type { Duration } from '../../core/util/duration.js';
 import { InputError, NotFoundError, RefusedError } from '../../core/util/errors.js';
 import { entryOf } from '../../core/util/json.js';
@@ -73,6 +74,10 @@ export class Policies {
       ];
       throw new RefusedError('file_out_of_date', lines.join('\n'));
     }
+    // The control machine judges this too, but knows only the models of its own agents.
+    const isChanged = diffPolicies(current.policy, file.policy).length > 0;
+    const unpriced = isChanged ? unenforceable(file.policy, this.#session.local.agents ?? {}) : undefined;
+    if (unpriced) throw new RefusedError(unpriced.code, unpriced.message);
     return this.#propose(current, file.policy, { ...options, source: file.source });
   }
 
@@ -96,7 +101,11 @@ export class Policies {
     const { edits, missed } = holdsPolicy
       ? await standingOf(file, current.policy, () => this.history())
       : { edits: all.filter(({ from }) => from === null), missed: all.filter(({ from }) => from !== null) };
-    pullInto(path, current, missed);
+    for await (const stored of this.history()) {
+      if (stored.version > current.version) continue;
+      pullInto(path, { ...stored, policy: current.policy }, missed);
+      break;
+    }
     const pulled = missed.map(({ path: key, from, to }) => ({ path: key, from: to, to: from }));
     return { version: current.version, pulled, edits: edits.map(withoutKeys) };
   }

@@ -4,9 +4,9 @@ import { hostname } from 'node:os';
 import { type Document, isNode, parseDocument, stringify } from 'yaml';
 import { differencesOf, type KeyedDifference } from '../../core/change/policy-diff.js';
 import type { PolicyFile } from '../../core/change/policy-standing.js';
+import type { PolicyVersion } from '../../core/protocol/lookup.js';
 import { sha256 } from '../../core/review/digest.js';
 import type { Config } from '../../core/schemas/config.js';
-import type { VersionedPolicy } from '../../core/schemas/policy.js';
 import { InputError, messageOf } from '../../core/util/errors.js';
 import { field, isRecord } from '../../core/util/json.js';
 import { listSome } from '../../core/util/text.js';
@@ -21,7 +21,7 @@ export const sourceOf = (file: string): string => sha256([hostname(), realpathSy
 const textOf = (file: string): string => readText(readFileSync(file), file, () => undefined);
 
 export function policyFileOf(
-  { file, policy, policyVersion }: Pick<Config, 'file' | 'policy' | 'policyVersion'>,
+  { file, policy, policyAsOf }: Pick<Config, 'file' | 'policy' | 'policyAsOf'>,
   users: PolicyFile['users'],
 ): PolicyFile {
   const data: unknown = parseDocument(textOf(file), { merge: true }).toJS();
@@ -30,14 +30,14 @@ export function policyFileOf(
   return {
     policy,
     source: sourceOf(file),
-    pulled: policyVersion,
+    asOf: policyAsOf,
     users,
     states: (keys) => states(keys) || has(['elsewhere', ...keys]),
   };
 }
 
 /** Gives each of these keys the pool's value. Nothing is written unless the file then says just that. */
-export function pullInto(file: string, { version, policy }: VersionedPolicy, wanted: readonly KeyedDifference[]): void {
+export function pullInto(file: string, { at, policy }: PolicyVersion, wanted: readonly KeyedDifference[]): void {
   const before = textOf(file);
   const refuse = (why: string): InputError =>
     new InputError('cannot_pull', `${file} is left as it is. ${why} See: yardmaster policy history`);
@@ -49,7 +49,7 @@ export function pullInto(file: string, { version, policy }: VersionedPolicy, wan
   let left: string[];
   try {
     for (const difference of wanted) takeOver(document, difference);
-    document.set('policyVersion', version);
+    document.set('policyAsOf', at);
     text = document.toString({ lineWidth: 0 });
     const paths = differencesOf(policy, parseConfig(text, file).policy).map(({ path }) => path);
     left = wanted.flatMap(({ path }) => (paths.includes(path) ? path : []));

@@ -20,7 +20,7 @@ async function ask(program: string, args: string[]): Promise<string> {
 }
 
 export type LocalConfig = Pick<Config, 'pool'> &
-  Partial<Pick<Config, 'policy' | 'repos' | 'dataDir' | 'file' | 'policyVersion' | 'holdsPolicy'>>;
+  Partial<Pick<Config, 'policy' | 'agents' | 'repos' | 'dataDir' | 'file' | 'policyAsOf' | 'holdsPolicy'>>;
 
 /** The file's policy, with the remote of each repository whose `url` this machine can read. */
 export async function policyWithRemotes({

@@ -93,8 +93,8 @@ export class Session {
     const signature = this.sign(statement);
     const access = (await this.guard(this.policy()))?.policy.access;
     // Only the ledger knows whether a delegation still holds, and the console has just asked it.
-    const delegations = [signature?.delegation?.value ?? ''];
-    const by = access && authorise({ ...access, delegations }, this.pool, statement, signature, roles);
+    const mandates = signature?.delegation ? [{ key: signature.key, delegation: signature.delegation }] : [];
+    const by = access && authorise({ ...access, mandates }, this.pool, statement, signature, roles);
     if (typeof by === 'object') throw new RefusedError(by.code, by.message);
     return signature;
   }

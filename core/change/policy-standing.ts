@@ -7,8 +7,8 @@ export interface PolicyFile {
   policy: Policy;
   /** Names the file in the versions that came from it. */
   source: string;
-  /** The version that it was last brought up to. */
-  pulled: number | undefined;
+  /** When the version was made that it was last brought up to. A number would be given out again after a restore. */
+  asOf: string | undefined;
   /** The names that its user goes by. */
   users: readonly (string | undefined)[];
   /** Whether it says anything about a key, as opposed to leaving the default. */
@@ -37,8 +37,7 @@ export async function standingOf(
   history: () => AsyncIterable<PolicyVersion>,
 ): Promise<Standing> {
   const differences = differencesOf(inForce, file.policy);
-  const isKnown = ({ version, source }: PolicyVersion): boolean =>
-    source === file.source || version <= (file.pulled ?? 0);
+  const isKnown = ({ at, source }: PolicyVersion): boolean => source === file.source || at <= (file.asOf ?? '');
   const versions: PolicyVersion[] = [];
   for await (const version of differences.length > 0 ? history() : []) {
     if (version.share === 100 && versions.push(version) && isKnown(version)) break;

@@ -70,6 +70,8 @@ export interface RepoWorker {
   /** Whether other machines can reach the work that is done on this one. */
   shares: boolean;
   remote?: string;
+  /** Its settings that hold for the repository on any machine, and have no secret. */
+  portable?: object;
 }
 
 /** One machine asks another whether it serves a repository at this remote, and with `task`, for that task's work. */
@@ -82,7 +84,7 @@ export interface PeerRequest {
 /** What one machine asks another to run, to tell whether a failure is its own. */
 export interface Trial {
   repo: string;
-  /** They run after `setup`. Without them, the branch is only fetched. */
+  /** They run after `setup`. Without them, only a fetch and a push are tried. */
   commands?: string[];
   hooks?: 'empty';
   /** The commit to run them on, with work that has it beneath. By default it is the branch's tip. */

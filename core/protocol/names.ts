@@ -7,7 +7,7 @@ export const orchestratorQueue = (pool: string): string => `yardmaster.${pool}.o
 export const agentQueue = (pool: string, agent: string): string => `yardmaster.${pool}.agent.${agent}`;
 export const repoQueue = (pool: string, repo: string): string => `yardmaster.${pool}.repo.${repo}`;
 /** The work on a repository that not every machine takes. */
-export const DUTIES = ['checks', 'forge'] as const;
+export const DUTIES = ['checks', 'delivery', 'forge'] as const;
 export type Duty = (typeof DUTIES)[number];
 export const dutyQueue = (pool: string, repo: string, duty: Duty): string => `yardmaster.${pool}.${duty}.${repo}`;
 export const machineQueue = (pool: string, site: string): string => `yardmaster.${pool}.machine.${site}`;

@@ -1,4 +1,4 @@
-import { isTrackerLabel } from '../protocol/names.js';
+import { isImportLabel, isTrackerLabel } from '../protocol/names.js';
 import { formatSpend } from '../task/spend.js';
 import type { TaskView } from '../task/view.js';
 import { formatMs } from '../util/duration.js';
@@ -20,8 +20,8 @@ export function pullRequestBody({ id, task, evidence, attempts, spend, audit, su
   const body = paragraphs(
     `Task ${code(id)}, done by ${agents.map((agent) => code(agent)).join(' and ')}: ${formatSpend(spend)}.`,
     url && (isFromTracker ? `Closes ${url}` : `Ticket: <${url}>`),
-    // The tracker may be private where the repository is not.
-    task?.prompt !== undefined && !isFromTracker && codeBlock(task.prompt, 8000),
+    // A tracker, or the backlog that was exported from it, may be private where the repository is not.
+    task?.prompt !== undefined && !isFromTracker && !task.labels?.some(isImportLabel) && codeBlock(task.prompt, 8000),
     summary && `In the agent's words:\n\n${codeBlock(summary, 4000)}`,
     section(
       'Checks',

@@ -47,8 +47,8 @@ export interface ConfigDocument extends Policy {
   repos: Record<string, RepoSettings>;
   trackers: Record<string, TrackerSettings>;
   traffic: Record<string, TrafficSettings>;
-  /** The version of the policy that `policy pull` last brought the file up to. */
-  policyVersion?: number;
+  /** When the version of the policy was made that `policy pull` last brought the file up to. */
+  policyAsOf?: string;
   /** The policy's part of what only other machines serve. */
   elsewhere: Pick<Policy, 'agents' | 'repos' | 'traffic'>;
   worker: { name?: string; checks?: number };
@@ -139,6 +139,16 @@ export interface RepoSettings extends RepoRules {
   env: Record<string, string>;
   forge: ForgeSettings;
   sandbox?: SandboxSettings | false;
+}
+
+/** What a machine that joins takes over. Only limits of the sandbox travel, and nothing that opens a machine's own ports. */
+export function portableOf({ hooks, forge: { kind, api, repo }, sandbox: box, deliver }: RepoSettings): object {
+  const isLimited = box && !box.network.includes('*');
+  return {
+    ...(!hooks && { hooks }),
+    ...((deliver === 'pr' || kind !== 'github' || (api ?? repo) !== undefined) && { [kind]: { api, repo } }),
+    ...(isLimited && { sandbox: { network: box.network.filter((host) => !/^(localhost|127\.|\[::1)/.test(host)) } }),
+  };
 }
 
 /** Sizes are in bytes. */
@@ -294,7 +304,7 @@ export const configSchema: z.ZodType<ConfigDocument> = object({
   trackers: z.record(name, tracker).default({}),
   ...poolRules,
   types: z.record(tag, object({ ...typeRules, consult: consultant.optional() })).default({}),
-  policyVersion: z.int().min(1).optional(),
+  policyAsOf: z.iso.datetime().optional(),
   elsewhere: elsewhereRules,
   worker: object({ name: name.optional(), checks: z.int().min(0).optional() }).prefault({}),
   storage: object({
@@ -323,9 +333,9 @@ export const configSchema: z.ZodType<ConfigDocument> = object({
   .superRefine(checkTrackers, { when: ({ issues }) => issues.length === 0 });
 
 /** A file that only says how to reach a pool, and what this machine offers it, has no say in its policy. */
-export function holdsPolicy({ policyVersion, server, agents, traffic, elsewhere }: ConfigDocument): boolean {
+export function holdsPolicy({ policyAsOf, server, agents, traffic, elsewhere }: ConfigDocument): boolean {
   const serves = Object.keys({ ...agents, ...traffic, ...elsewhere.agents }).length > 0;
-  return policyVersion !== undefined || (server.ssh === undefined && serves);
+  return policyAsOf !== undefined || (server.ssh === undefined && serves);
 }
 
 export function policyIn({ elsewhere, agents, repos, traffic, ...rest }: ConfigDocument): Policy {

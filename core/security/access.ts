@@ -2,8 +2,9 @@
 import { type Decision, type Gate, rolesAt } from '../review/decision.js';
 import type { Access } from '../schemas/governance.js';
 import type { Problem } from '../util/errors.js';
+import { canonicalJson } from '../util/json.js';
 import type { Scope } from './scopes.js';
-import { type AccessRole, isSignature, type Signature, type Statement } from './signature.js';
+import { type AccessRole, isSignature, type Mandate, type Signature, type Statement } from './signature.js';
 import { isSigned } from './signing.js';
 
 const ROLES_FOR: Record<Exclude<Statement['action'], 'decide'>, AccessRole[]> = {
@@ -25,8 +26,8 @@ const SCOPE_FOR: Partial<Record<Statement['action'], Scope>> = {
   order: 'operate',
 };
 
-/** `delegations` has the signatures of those that have neither ended nor been revoked. */
-export type LiveAccess = Access & { delegations?: readonly string[] };
+/** `mandates` are those that have neither ended nor been revoked. */
+export type LiveAccess = Access & { mandates?: readonly Mandate[] };
 
 export function statementOf({ kind, digest, note, agent, budget, comments, commit, bundle }: Decision): Statement {
   return { action: 'decide', kind, digest, note, agent, budget, comments, commit, bundle };
@@ -59,7 +60,10 @@ export function authorise(
     };
   }
   const { delegation } = signature;
-  if (delegation && !access.delegations?.includes(delegation.value))
+  // As a whole, or anyone could enter a token of their own with the signature of one that has ended.
+  const isLive = (mandate: Mandate): boolean =>
+    canonicalJson(mandate) === canonicalJson({ key: signature.key, delegation });
+  if (delegation && !access.mandates?.some(isLive))
     return { code: 'token_ended', message: `Token ${delegation.token} has expired or been revoked.` };
   if (delegation && !delegation.scopes.some((scope) => scope === SCOPE_FOR[statement.action]))
     return { code: 'forbidden', message: `Token ${delegation.token} does not have the scope for that.` };

@@ -15,14 +15,15 @@ export function modelOf({ model, args }: ProgramSettings): string | undefined {
 }
 
 /**
- * Codex never reports dollars. Whether another program does shows only when it runs. An agent that this machine's file
- * does not have is judged then too.
+ * Codex never reports dollars. Whether another program does shows only when it runs. The model of an agent that is not
+ * among `settings` is unknown, so it passes if the policy has any price.
  */
 export function unenforceable(policy: Policy, settings: Record<string, AgentSettings>): Problem | undefined {
-  for (const name of hasDollarBudget(policy) ? Object.keys(policy.agents) : []) {
+  const { prices = {} } = policy;
+  for (const [name, { kind }] of hasDollarBudget(policy) ? Object.entries(policy.agents) : []) {
     const agent = entryOf(settings, name);
-    if (agent?.kind !== 'codex' || entryOf(policy.prices ?? {}, modelOf(agent))) continue;
-    const model = modelOf(agent);
+    const model = agent?.kind === 'codex' ? modelOf(agent) : undefined;
+    if (kind !== 'codex' || (agent ? entryOf(prices, model) : Object.keys(prices).length > 0)) continue;
     const price = `prices: { ${model ?? 'MODEL'}: { input: …, cachedInput: …, output: … } }`;
     const fix = `${model === undefined ? `Set agents.${name}.model, and add` : 'Add'} ${price}, in dollars for a million tokens.`;
     return {

@@ -111,8 +111,8 @@ export async function accessOf(ledger: Ledger): Promise<LiveAccess | undefined> 
     .where((eb) => eb.and({ pool: ledger.pool, revoked_at: '' }))
     .where('expires_at', '>', now)
     .execute();
-  const given = rows.flatMap((row) => tokenOf(row).mandate?.delegation ?? []);
-  return { ...access, delegations: given.flatMap(({ expiresAt, value }) => (expiresAt > now ? value : [])) };
+  const given = rows.flatMap((row) => tokenOf(row).mandate ?? []);
+  return { ...access, mandates: given.filter(({ delegation }) => delegation.expiresAt > now) };
 }
 
 /** The key that it carried goes with it. */

@@ -48,7 +48,7 @@ sections:
       dataDir:
         Where it keeps its data. The default is under `~/.local/state/yardmaster`, and is named after this file's
         folder. Set it if that folder may move.
-      policyVersion: The version that `policy pull` last brought this file up to.
+      policyAsOf: Written by `policy pull`. The file knows the policy up to that time.
       worker.name: What the pool calls this machine. The default is the host's name.
       worker.checks:
         How many checks run at once here. The default is the number of cores. At `0`, other machines check and deliver.
@@ -215,7 +215,8 @@ sections:
       changes.autoApprove.hours: A [window](../scheduling.md#windows), outside which every change needs a person.
       changes.perHour: The most changes of the policy, and of each traffic target.
       changes.trial.share: The percentage of tasks that [try a new policy](../policy.md#trials).
-      changes.trial.watch: At `0s` there is no trial. Asking for a less careful trial needs a person.
+      changes.trial.watch:
+        At `0s`, and with a `share` of 100, there is no trial. Asking for a less careful trial needs a person.
       changes.trial.minTasks: How many tasks have to end in a trial.
       changes.trial.tolerance: How much higher their rate of failures or retries may be.
       changes.trial.deadline: How much longer a trial waits for those tasks.

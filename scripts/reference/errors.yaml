@@ -12,7 +12,7 @@ sections:
       - Its budget is used up
       - '`retry ID --budget-usd AMOUNT`'
     outcome_unknown:
-      - It is not idempotent, and failed after it may have had its effect
+      - It is not idempotent, and may have had its effect before a failure or a restore
       - See whether it did, and `reject` or `retry`
     question:
       - The agent asks something
@@ -113,7 +113,7 @@ sections:
       - Mend the agent
     worker_lost, worker_stopped, unreported:
       - Its worker died or was stopped
-      - 'None, unless it recurs: the task may use up the memory'
+      - None. If it recurs, the task is escalated, as it may use up the memory. Then see to that, and `retry`
     preempted, told:
       - It was stopped for a critical task, or to take a note
       - None
@@ -318,6 +318,12 @@ sections:
     invalid_change, invalid_weights, invalid_backend, all_zero:
       - The proposal is not valid
       - Correct it as the message says
+    rules_conflict:
+      - The new rules contradict each other, or would strand open tasks
+      - Correct the file as the message says, and apply it again
+    zone_share, capacity, affinity, backend_down:
+      - The weights would break that constraint of the target, or send traffic to a backend that is down
+      - Propose other weights, or mend the backend and `retry`
     not_initialised:
       - The proxy has no file yet
       - Run `traffic init` on its host

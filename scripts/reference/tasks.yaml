@@ -50,6 +50,11 @@ rules:
   checks_failed: [A check exits with an error or passes `checkTimeout`, Sent back]
   empty_change: [Nothing changed, Sent back]
   secret: ["The change adds a credential, or one of the machine's secrets", Sent back]
+  short_secret:
+    [
+      "It adds one of the machine's secrets that has under 12 characters, and so may be an ordinary word",
+      Needs a person,
+    ]
   conflict_markers: [A conflict was left unresolved, Sent back]
   protected_path: ['A file matches `protected`, or is a `yardmaster.yaml`', Needs a person]
   storage_changed:
@@ -61,6 +66,10 @@ rules:
   not_reviewed: ['A second agent should have reviewed it, and gave no verdict', Needs a person]
   not_scanned: ['The diff is over 20 MB, or a file is over 200 MB', Needs a person]
   conflict_untouched: [The agent left a conflicting file as it got it, Needs a person]
+  not_idempotent: [The job is not idempotent, Needs a person]
+  predecessor_changed: [A task that it comes after was sent back or has ended, Sent back]
+  base_rewritten: [The branch's history was rewritten beneath it, Sent back]
+  amend_refused: [Commits that a person handed in were not taken, Risk]
   agent_review:
     - The second agent says `rework`, says `ask`, or passes it with findings
     - Sent back; needs a person; risk

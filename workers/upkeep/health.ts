@@ -59,10 +59,13 @@ function ledgerFault(ledger: Ledger): Promise<string | undefined> {
 
 const NAPS = 4;
 const NAP_MS = 250;
+/** A machine that is slow off and on is one trouble, and not one for each time. */
+const CALM_LOOKS = 10;
 
 /** A process that gets little of the processor wakes late from every nap, or takes long over little work. */
 function slowness(stopped: AbortSignal): () => Promise<string | undefined> {
   let last = { loop: performance.eventLoopUtilization(), cpu: process.cpuUsage() };
+  let [wasSlow, looksToGo] = [false, 0];
   return async () => {
     let lateNaps = 0;
     for (let nap = 0; nap < NAPS && !stopped.aborted; nap++) {
@@ -74,7 +77,10 @@ function slowness(stopped: AbortSignal): () => Promise<string | undefined> {
     const { user, system } = process.cpuUsage(last.cpu);
     last = { loop: performance.eventLoopUtilization(), cpu: process.cpuUsage() };
     const isStarved = active > 1000 && (user + system) / 1000 < active / 6;
-    return lateNaps > NAPS / 2 || isStarved
+    const isSlow = lateNaps > NAPS / 2 || isStarved;
+    looksToGo = isSlow && (wasSlow || looksToGo > 0) ? CALM_LOOKS : looksToGo - 1;
+    wasSlow = isSlow;
+    return isSlow || looksToGo > 0
       ? `${hostname()} is slow: its worker gets little of the processor. Work goes on, but everything takes longer.`
       : undefined;
   };

@@ -39,7 +39,7 @@ export function keepReloading(config: Config, onReload: () => Promise<void>, sto
     const [reloaded, waiting] = [changed(RELOADED), changed(NEED_RESTART)];
     const policy = await policyWithRemotes({ ...read, pool: config.pool, dataDir: config.dataDir });
     const drift = diffPolicies(last.policy, policy).map(({ path }) => path);
-    const isPulled = read.policyVersion !== last.policyVersion;
+    const isPulled = read.policyAsOf !== last.policyAsOf;
     last = { ...read, policy };
     // The policy may still send work to an agent or a repository that has left the file.
     const [agents, repos] = [

@@ -4,7 +4,8 @@ import { proxySinks, type Sinks } from '@temporalio/workflow';
 export interface WorkerSinks extends Sinks {
   worker: {
     /** This workflow is about to sleep, and need not wake on the same worker. */
-    letGo(): void;
+    sleeps(): void;
+    wakes(): void;
   };
 }
 

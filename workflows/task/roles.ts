@@ -53,11 +53,11 @@ const REPO_ATTEMPTS = 8;
 /** Any machine that has the repository takes the other roles, which only read or arrange commits. */
 const DUTY_OF: Partial<Record<keyof RepoActivities, Duty>> = {
   test: 'checks',
-  checkAhead: 'checks',
-  countSlots: 'checks',
-  probeRepo: 'checks',
-  sign: 'checks',
-  deliver: 'checks',
+  checkAhead: 'delivery',
+  countSlots: 'delivery',
+  probeRepo: 'delivery',
+  sign: 'delivery',
+  deliver: 'delivery',
   openPullRequest: 'forge',
   watchPullRequest: 'forge',
   awaitPullRequest: 'forge',

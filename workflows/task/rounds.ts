@@ -7,7 +7,8 @@ import type { Problem } from '../../core/util/errors.js';
 import { oneLine, plural, tail } from '../../core/util/text.js';
 import type { TaskState } from './state.js';
 
-const MAX_FEEDBACK_LENGTH = 24_000;
+/** Each has its own limit, so that the long output of a check does not push out what a person has said. */
+const [MAX_NOTES_LENGTH, MAX_FINDINGS_LENGTH] = [100_000, 24_000];
 
 /** A task's rounds of work and review: what the next has to answer, and what the earlier ones have shown. */
 export class Rounds {
@@ -42,8 +43,9 @@ export class Rounds {
   constructor(private readonly state: TaskState) {}
 
   get feedback(): string | null {
-    const all = [...this.notes, ...this.findings.map(({ message }) => message)];
-    return all.length > 0 ? tail(all.join('\n\n'), MAX_FEEDBACK_LENGTH) : null;
+    const notes = tail(this.notes.join('\n\n'), MAX_NOTES_LENGTH);
+    const findings = tail(this.findings.map(({ message }) => message).join('\n\n'), MAX_FINDINGS_LENGTH);
+    return [notes, findings].filter(Boolean).join('\n\n') || null;
   }
 
   begin(findings = this.findings): void {

@@ -8,7 +8,7 @@ import type { RepoSettings } from '../../../core/schemas/config.js';
 import { succeeds, YardError } from '../../../core/util/errors.js';
 import { Secrets } from '../secrets/secrets.js';
 import { Commits } from './commits.js';
-import { createBare, FETCH, fieldsOf, git, type GitOptions, type GitResult, localPathOf } from './git.js';
+import { createBare, emptyPush, FETCH, fieldsOf, git, type GitOptions, type GitResult, localPathOf } from './git.js';
 import { branchRef, History, TAGS, TRUNKS } from './history.js';
 import { Lfs } from './lfs.js';
 import { type Merge, mergeCommits } from './merge.js';
@@ -164,6 +164,10 @@ export class Clone {
   /** Lets another machine reach the work, if one serves this repository. Returns whether the remote has it. */
   async share(task: string, work: Work): Promise<boolean> {
     return (await this.hasPeer()) && this.publish(task, work);
+  }
+
+  async tryPush(): Promise<void> {
+    await this.run(emptyPush(this.url), REMOTE);
   }
 
   async hasPeer(): Promise<boolean> {

@@ -172,3 +172,6 @@ export function changesIn(output: string): Change[] {
     return [{ path: fields[index + 1] ?? '', status, from: { mode: oldMode, id: oldId }, to: { mode, id } }];
   });
 }
+
+/** Changes nothing, and fails unless the remote lets this account push. */
+export const emptyPush = (url: string): string[] => ['push', '--dry-run', '--', url, ':refs/yardmaster/none'];

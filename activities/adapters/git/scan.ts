@@ -1,7 +1,7 @@
 /** Finds the secrets that a change adds. It reads each changed file whole, as bytes, whatever git would show of it. */
 import { readFile, stat } from 'node:fs/promises';
 import { setImmediate as letOthersRun } from 'node:timers/promises';
-import { findMarks, findSecrets, type SecretHit } from '../secrets/secret-scan.js';
+import { findMarks, findSecrets, MIN_KNOWN_LENGTH, type SecretHit } from '../secrets/secret-scan.js';
 import type { Secrets } from '../secrets/secrets.js';
 import { type Blob, changedBlobs, contentsOf } from './blobs.js';
 import { BYTES, type Repository } from './git.js';
@@ -27,12 +27,15 @@ const MAX_FILE_BYTES = 200 * 2 ** 20;
 /** The pieces overlap by more than any key is long. */
 const [PIECE, OVERLAP] = [2 ** 19, 2 ** 14];
 
-/** `complete` is false if a file is too large to be read. What `base` has anywhere is not this change's doing. */
+/**
+ * `complete` is false if a file is too large to be read. `doubtful` are the files with a secret so short that it may be an
+ * ordinary word. What `base` has anywhere is not this change's doing.
+ */
 export async function scanChange(
   repository: ScannedRepository,
   { base, commit }: { base: string; commit: string },
   known: Secrets,
-): Promise<{ files: SecretFile[]; complete: boolean }> {
+): Promise<{ files: SecretFile[]; doubtful: string[]; complete: boolean }> {
   const own = known.values.map((value) => Buffer.from(value).toString('latin1'));
   const inBase = new Map<string, boolean>();
   const fresh = async (hits: SecretHit[]): Promise<SecretHit[]> => {
@@ -41,6 +44,7 @@ export async function scanChange(
   };
 
   const files: SecretFile[] = [];
+  const doubtful: string[] = [];
   let complete = true;
   for await (const { path, mode, content, object, earlier } of filesOf(repository, base, commit)) {
     complete &&= content !== null;
@@ -53,9 +57,11 @@ export async function scanChange(
     }
     const secrets = await fresh(hits.filter(({ value }) => !earlier?.includes(value)));
     const marks = await fresh(findMarks(text));
+    const short = own.filter((value) => value.length < MIN_KNOWN_LENGTH && text.includes(value));
+    if ((await fresh(short.map((value) => ({ kind: '', value })))).length > 0) doubtful.push(path);
     if (secrets.length + marks.length > 0) files.push({ path, mode, content, secrets, marks, object });
   }
-  return { files, complete };
+  return { files, doubtful, complete };
 }
 
 /** UTF-16, in which a credential has a zero byte between its characters. */

@@ -17,7 +17,7 @@ const RULES = recommended
   .map((rule) => ({ id: rule.meta.id, rule, options: { enableIDScanRule: true } }));
 
 /** A shorter value of the fleet's own, such as `production`, is as likely to be an ordinary word. */
-const MIN_KNOWN_LENGTH = 12;
+export const MIN_KNOWN_LENGTH = 12;
 const OWN = "the fleet's own";
 
 /** Finds well-known kinds of credential, and the values of this machine's own secrets. */

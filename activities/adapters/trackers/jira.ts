@@ -1,6 +1,14 @@
 /** Jira Cloud, through jira.js and version 3 of the API. */
 import type { Client, RequestConfig } from 'jira.js';
-import { IssueComments, Issues, IssueSearch, Myself, UserSearch, type Version3Models as Jira } from 'jira.js/version3';
+import {
+  IssueComments,
+  Issues,
+  IssueSearch,
+  Myself,
+  Projects,
+  UserSearch,
+  type Version3Models as Jira,
+} from 'jira.js/version3';
 import type { JiraSettings } from '../../../core/schemas/services.js';
 import {
   type Act,
@@ -109,6 +117,8 @@ export class JiraTracker implements Tracker {
   /** One that has moved to another project answers to its old key, and is found by the search under its new one. */
   async ticket(key: string): Promise<Ticket | undefined> {
     const issue = await unlessRefused(this.issue(key, FIELDS), 404);
+    // Jira answers alike for a ticket that is deleted, and for one in a project that the token can no longer see.
+    if (!issue) await new Projects(this.client).getProject({ projectIdOrKey: key.replace(/-\d+$/, '') });
     return issue && { ...this.ticketOf(issue), key };
   }
 

@@ -24,6 +24,7 @@ import { checkOutFailure, setUp, setupFailure } from '../../host/setup.js';
 import type { ShellContext } from '../../host/shell.js';
 import { worktreeAt } from '../../host/worktrees.js';
 import { checkSetup } from '../../tester/check-run.js';
+import { showPush } from '../../tester/fitness.js';
 import type { BatchSeat } from './batch.js';
 import { holdsLease } from './under-way.js';
 
@@ -48,6 +49,7 @@ export async function checkOut(
   const clone = machine.clone(repo);
   const { foundation } = assignment;
   const tip = await unlessAborted(clone.startingPoint(task, foundation, repo.branch), context.signal);
+  await unlessAborted(showPush(machine, repo.name), context.signal);
   const earlier = await unlessAborted(earlierWork(clone, assignment, tip), context.signal);
   const worktree = await worktreeAt(machine, repo, machine.workspaceOf(task, key));
   const start = earlier?.commit ?? tip;

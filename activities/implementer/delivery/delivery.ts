@@ -6,6 +6,7 @@ import { ApplicationFailure } from '@temporalio/common';
 import type { RepoWorker } from '../../../core/protocol/lookup.js';
 import { branchOf } from '../../../core/protocol/names.js';
 import type { Work } from '../../../core/review/evidence.js';
+import { portableOf } from '../../../core/schemas/config.js';
 import type { NamedRepo } from '../../../core/task/plan.js';
 import { SECOND } from '../../../core/util/duration.js';
 import { messageOf, YardError } from '../../../core/util/errors.js';
@@ -69,6 +70,7 @@ export function createDelivery(machine: Machine): Delivery {
       worker: machine.id,
       shares: machine.clone(repo).shares,
       remote: machine.config.policy.repos[repo]?.remote,
+      portable: portableOf(machine.clone(repo).settings),
     }),
 
     awaitCleanTarget: ({ task, repo, work }) =>

@@ -1,5 +1,4 @@
 /** Checks a task's merge before its turn to land has come, on top of the tasks that are ahead of it. */
-import { Context } from '@temporalio/activity';
 import QuickLRU from 'quick-lru';
 import type { CheckResult } from '../../../core/review/evidence.js';
 import { checksFor } from '../../../core/review/paths.js';
@@ -8,7 +7,7 @@ import type { Clone } from '../../adapters/git/clone.js';
 import type { Merge } from '../../adapters/git/merge.js';
 import { journalled } from '../../host/journal.js';
 import type { Machine } from '../../host/machine.js';
-import { notYet } from '../../support/polling.js';
+import { leaveToOthers } from '../../support/polling.js';
 import { runChecks } from '../../tester/check-run.js';
 import { rememberPass, type Subject } from '../../tester/tester.js';
 import type { Checked } from './landing.js';
@@ -18,9 +17,6 @@ export interface Train {
   /** Null if the merge conflicts. Whose fault a failure is, is found out when the task's turn has come. */
   checkAhead(request: Subject & { behind: Part[] }): Promise<Checked | null>;
 }
-
-/** How often a machine that has no free slot leaves a check to the others. */
-const PASSED_ON = 3;
 
 export function createTrain(machine: Machine): Train {
   /** Each car makes the merges of all those ahead of it. */
@@ -40,8 +36,7 @@ export function createTrain(machine: Machine): Train {
       journalled(machine, async (signal) => {
         const clone = machine.clone(repo);
         const { checks: slots } = machine;
-        if (Context.current().info.attempt <= PASSED_ON && slots.held >= slots.size && (await clone.hasPeer()))
-          throw notYet('This machine has no free slot.', 200);
+        if (slots.held >= slots.size && (await clone.hasPeer())) leaveToOthers('This machine has no free slot.');
         await clone.obtain(task, work);
         const tip = await clone.fetchBranch(repo.branch);
         let tree = await clone.read(['rev-parse', `${tip}^{tree}`]);

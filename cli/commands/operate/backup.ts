@@ -31,6 +31,7 @@ export function restore(program: Program): void {
       const manifest = await backups.restore(config, resolve(file));
       answer(program, { dataDir: config.dataDir, ...manifest }, () => [
         `Restored ${contentsOf(manifest)}, as of ${manifest.at}. Now: yardmaster up`,
+        'Keys and tokens that were revoked after that time work again. Revoke them again.',
       ]);
     });
 }

@@ -28,7 +28,7 @@ export function openConsole(program: Program): void {
         `The console is ready for ${name}: ${signIn}`,
       ]);
       if (!tunnel) return;
-      say('The link works while this runs. Ctrl-C closes its tunnel.');
+      say(`Keep this running, as the link goes through its tunnel. The link's token is good until ${expiresAt}.`);
       await untilInterrupted();
       await tunnel.stop();
     });

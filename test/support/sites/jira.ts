@@ -72,8 +72,11 @@ export class JiraStandIn extends StandIn {
     });
   }
 
+  isProjectVisible = true;
+
   protected readonly routes: Routes = {
     'GET /rest/api/3/myself': () => user('yard'),
+    'GET /rest/api/3/project/SHOP': () => (this.isProjectVisible ? { key: 'SHOP' } : undefined),
     'GET /rest/api/3/user/assignable/search': ({ query }) =>
       [user('yard'), user('ada')].filter(({ accountId }) => accountId === query.get('accountId')),
     'GET /rest/api/3/search/jql': ({ query }): Answer<Jira.SearchAndReconcileResults> => {

@@ -127,6 +127,12 @@ describe('a budget in dollars', () => {
     expect((await pool.yard.policy()).version).toBe(1);
   });
 
+  it("is refused for another machine's Codex too", async () => {
+    const pool = await runningPool();
+    pool.configure({ limits, elsewhere: { agents: { far: { kind: 'codex' } } } });
+    expect((await pool.cli('policy', 'apply', '--yes')).stderr).toContain('agents.far: Codex reports only tokens');
+  });
+
   it('is refused at the first start if it cannot be kept, and a stored one runs on with one alert', async () => {
     const pool = await idlePool({ agents: { codex }, limits });
     await expect(pool.start()).rejects.toThrow('would never stop it');

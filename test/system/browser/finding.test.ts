@@ -87,6 +87,27 @@ it('searches ids, titles, labels and prompts, with totals, and keeps the search 
   await expect.poll(found).toEqual(['s4']);
 });
 
+it('filters by submitter and repository', async () => {
+  const page = await open(site.url);
+  await page.goto(`${site.url}/#token=${await site.token('read', 'ada')}`);
+  const headers = { Authorization: `Bearer ${await site.token('submit', 'bea')}` };
+  const later = { prompt: 'Later', delay: '1d' };
+  const body = JSON.stringify({
+    tasks: [
+      { id: 'beas-job', ...later },
+      { id: 'beas-code', repo: 'shop', ...later },
+    ],
+  });
+  expect((await fetch(`${site.url}/api/v1/tasks`, { method: 'POST', headers, body })).ok).toBe(true);
+  await page.getByRole('link', { name: 'Tasks' }).click();
+  const found = async () => (await page.locator('tbody code').allTextContents()).toSorted();
+  await page.getByLabel('Submitter').selectOption('bea');
+  await expect.poll(found).toEqual(['beas-code', 'beas-job']);
+  await page.getByLabel('Repository').selectOption('shop');
+  await expect.poll(found).toEqual(['beas-code']);
+  expect(page.url()).toMatch(/submitter=bea&repo=shop/);
+});
+
 it('retries a dead letter, and says who cancelled a task, from the page or from the CLI', async () => {
   const pool = await idlePool();
   const site = await startConsole(pool, { escalation: { timeout: '0s' } });

@@ -56,6 +56,19 @@ it('drains and resumes an agent that rests, and ends the rest only when asked to
   await expect.poll(() => pool.agent('mailer')).toMatchObject({ drained: true, restingUntil: null });
 });
 
+it('lists the machine with its agents, and drains and resumes it whole', async () => {
+  const page = await openFleet();
+  const machine = async () => (await pool.yard.fleet()).machines[0]!;
+  const { name, release } = await machine();
+  const card = await page.locator('.machine').innerText();
+  for (const fact of [name, 'ready', 'Agents: mailer, broken, spare', release]) expect(card).toContain(fact);
+  await page.getByRole('button', { name: `Drain machine ${name}` }).click();
+  await shown(page, `Its machine ${name} is drained.`);
+  await picture(page, 'fleet-machine-wide');
+  await page.getByRole('button', { name: `Resume machine ${name}` }).click();
+  await expect.poll(machine).toMatchObject({ state: 'ready' });
+});
+
 it('says why an agent takes nothing, and until when', async () => {
   await pool.submit({ id: 'fails-1', requires: ['build'] }, { exit: 69, print: 'The login has expired' });
   const page = await openFleet();

@@ -40,7 +40,7 @@ describe('the ledger on PostgreSQL', () => {
     expect((await pool.cli('restore', 'yard.tar.gz', '--config', 'moved.yaml')).code).toBe(0);
     expect((await pool.cli('audit', 'verify', '--config', 'moved.yaml', '--json')).json()).toMatchObject({
       ok: true,
-      chains: 22,
+      chains: 23,
     });
   });
 });

@@ -138,6 +138,7 @@ it('finishes waiting tasks from a backup that is restored into an empty folder',
   const { digest } = await gated.waitForGate();
   await pool.held(await pool.submit({ id: 'running' }, { hold: 'never' }, {}));
   await pool.submit({ id: 'queued' });
+  const payment = await pool.submit({ id: 'payment', idempotent: false });
   await pool.submit({ id: 'dependent', after: ['gated'] });
   expect((await pool.cli('backup', 'yard.tar.gz')).stdout).toContain(
     'the embedded server, the ledger and the undelivered work in 1 clone',
@@ -152,6 +153,10 @@ it('finishes waiting tasks from a backup that is restored into an empty folder',
   expect((await pool.cli('approve', 'gated', '--digest', digest)).code).toBe(0);
   expect((await pool.cli('wait', 'gated', 'running', 'queued', 'dependent', '--until', 'succeeded')).code).toBe(0);
   expect([pool.repo('shop').git('show', 'main:gated.txt'), pool.records('start', 'gated').length]).toEqual(['x', 1]);
+  // It may have run between the backup and the loss.
+  expect([(await payment.wait()).error?.code, pool.records('start', 'payment')]).toEqual(['outcome_unknown', []]);
+  await payment.retry();
+  await expect.poll(() => pool.records('start', 'payment')).toHaveLength(1);
   expect((await pool.cli('audit', 'verify')).code).toBe(0);
 });
 

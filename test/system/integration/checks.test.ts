@@ -10,7 +10,7 @@ const files = {
 };
 const pool = sharedPool(
   {
-    agents: { alpha: { capacity: 4, env: { TOKEN: 'env:FLEET_TOKEN' } } },
+    agents: { alpha: { capacity: 4, env: { TOKEN: 'env:FLEET_TOKEN', PIN: 'env:FLEET_PIN' } } },
     repos: {
       strict: { files, checks: ['./check.sh'], approval: 'risky' },
       picky: { files, checks: ['test "$(cat app.txt)" = broken || ./check.sh'] },
@@ -26,7 +26,7 @@ const pool = sharedPool(
       slow: { checks: ['sleep 600'], checkTimeout: '200ms', reworkRounds: 0 },
     },
   },
-  { FLEET_TOKEN: 'a-key-of-the-fleet' },
+  { FLEET_TOKEN: 'a-key-of-the-fleet', FLEET_PIN: 'hunter2' },
 );
 
 describe('checks', () => {
@@ -110,6 +110,11 @@ describe('review', () => {
     expect(ended.status).toBe('succeeded');
     expect(pool.records('start', task.id)[1]?.request.feedback).toContain('looks like a secret: key.js');
     expect(pool.repo('loose').git('log', '--patch', '--text', 'main') + JSON.stringify(ended)).not.toContain(secret);
+  });
+
+  it('asks a person about a secret that is so short that it may be a word', async () => {
+    const task = await pool.submit({ repo: 'loose' }, { sh: 'echo "pin=$PIN" > settings' });
+    expect((await task.waitForGate()).reasons).toEqual([expect.stringContaining('short secrets: settings')]);
   });
 
   it.each([

@@ -14,11 +14,21 @@ const pool = sharedPool({
     auto: { approval: 'never' },
     taken: {},
     linear: {},
+    noisy: { checks: [1, 2, 3, 4, 5, 6, 7, 8].map((check) => `test ! -e broken || { seq ${check} 5000; false; }`) },
     checked: { approval: 'never', checks: ['test ! -e broken'] },
   },
 });
 const edit = (file: string, reply = {}) => ({ write: { [file]: 'new\n' }, reply });
 const feedbackOf = (id: string) => pool.records('start', id).map(({ request }) => request.feedback);
+
+it("keeps a person's notes, however long the checks' output is", async () => {
+  const task = await pool.submit({ repo: 'noisy' }, edit('one'), edit('two'), edit('broken'), { sh: 'rm broken' });
+  const notes = ['First', 'Second'].map((word) => `${word} ${'x'.repeat(7900)}`);
+  for (const note of notes) await task.rework({ ...(await task.waitForGate()), note });
+  await task.waitForGate();
+  const feedback = feedbackOf(task.id)[3];
+  expect([feedback.length > 24_000, feedback.startsWith(notes.join('\n\n'))]).toEqual([true, true]);
+});
 
 describe("an agent's account", () => {
   it('is at the gate, in the transcript and in the commit, as text', async () => {

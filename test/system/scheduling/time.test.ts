@@ -31,17 +31,17 @@ describe('a start time', () => {
     expect((await pool.cli('reschedule', task.id, '--now')).code).toBe(1);
   });
 
-  it('wakes the task on the common queue, where a crowd cannot hold up those that have slots', async () => {
+  it('wakes the task on the common queue and at a low priority, so that a crowd cannot hold up those that have slots', async () => {
     const queueOfWake = async () => {
       const task = await pool.submit({ ...any, delay: '6s' });
       await task.result();
       const events = (await pool.workflow(task.id).fetchHistory()).events!;
       const fired = events.findIndex((event) => event.timerFiredEventAttributes);
-      // Without that write, the server forgets it when it drops the task from its cache.
-      const isSaved = events[fired - 1]?.workflowExecutionOptionsUpdatedEventAttributes;
-      return isSaved && events[fired + 1]?.workflowTaskScheduledEventAttributes?.taskQueue?.name;
+      const ranks = events.flatMap((event) => event.workflowExecutionOptionsUpdatedEventAttributes?.priority ?? []);
+      const queue = events[fired + 1]?.workflowTaskScheduledEventAttributes?.taskQueue?.name;
+      return [queue, ...ranks.map(({ priorityKey }) => priorityKey)];
     };
-    await expect.poll(queueOfWake).toBe(`yardmaster.${pool.name}`);
+    await expect.poll(queueOfWake).toEqual([`yardmaster.${pool.name}`, 5, 3]);
   });
 
   it.each([

@@ -96,6 +96,23 @@ it('runs 30 tasks to their gates at no cost in attempts, whatever one machine la
   }
 }, 600_000);
 
+it("takes over the repository's forge and limits, and leaves out one that it cannot push to", async () => {
+  const gitea = { api: 'https://git.example.com/api/v1', repo: 'acme/shop' };
+  const sandbox = { network: ['registry.example.com', 'localhost:5432'], read: ['/usr'] };
+  const { pool, far, joining } = await team({ gitea: { ...gitea, token: 'file:./token' }, hooks: false, sandbox });
+  expect(parse(readFileSync(far.file, 'utf8')).repos.shop).toEqual({
+    url: `file://${join(pool.dir, 'shop')}`,
+    branch: 'main',
+    hooks: false,
+    gitea,
+    sandbox: { network: ['registry.example.com'] },
+  });
+
+  const reader = member(pool, 'reader');
+  writeFileSync(join(reader.dir, 'home/.gitconfig'), '[url "file:///nowhere/"]\npushInsteadOf = file://\n');
+  expect((await reader.cli(...joining)).stderr).toMatch(/will not serve shop: git cannot both read and push/);
+});
+
 it('goes on from a backup on another machine, and lands no task twice', async () => {
   const { pool, first, far } = await team();
   const shop = pool.repo('shop');

@@ -13,7 +13,7 @@ it("refuses a file that would undo a teammate's change, and pulls that into it",
   const [ada, bob] = [member(pool, 'ada').copyFile(shop), member(pool, 'bob').copyFile(shop)];
   ada.copyFile((config) => {
     shop(config);
-    config.policyVersion = 1;
+    config.policyAsOf = new Date().toISOString();
     config.agents = { alpha: { ...config.agents.alpha, capacity: 4 }, extra: { kind: 'command', run: ['true'] } };
   });
   expect((await ada.cli('policy', 'apply', '--by', 'ada', '--yes')).code).toBe(0);

@@ -8,9 +8,12 @@ import { freePorts } from '../../../activities/adapters/network/ports.js';
 import { bearerOf } from '../../../console/tokens.js';
 import { loadConfig } from '../../../client/config/config.js';
 import { withLedger } from '../../../workers/ledger.js';
+import { reviewOf, sharedBrowser, shown } from '../../support/browser.js';
 import { ownPool } from '../../support/pool.js';
 import { sshServer } from '../../support/ssh.js';
 import { type Member, member } from '../../support/team.js';
+
+const open = sharedBrowser();
 
 const ROLES = { ada: ['admin'], bob: ['admin'], cy: ['submitter', 'approver'], dee: ['approver'], sam: ['submitter'] };
 
@@ -23,7 +26,15 @@ async function signIn(person: Member) {
     const response = await fetch(`${link.origin}/api/v1${path}`, init);
     return { status: response.status, body: JSON.parse(await response.text()) };
   };
-  return { token, call };
+  const page = await open(link.href);
+  const approve = async (id: string) => {
+    await page.locator(`a[href$="/${id}"]`).first().click();
+    await reviewOf(page, id);
+    const answered = page.waitForResponse('**/decisions');
+    await page.keyboard.press('a');
+    return (await answered).json();
+  };
+  return { token, call, page, approve };
 }
 
 it('lets two people approve in the console, each with a key that only their own folder holds', async () => {
@@ -50,15 +61,16 @@ it('lets two people approve in the console, each with a key that only their own 
   const steps = JSON.stringify({ steps: [{ write: { a: '1' } }, { write: { a: '2' } }] });
   for (const id of ['one', 'two']) await sam.cli('submit', '--id', id, '--repo', 'shop', '--payload', steps);
   const [asCy, asDee] = [await signIn(cy), await signIn(dee)];
-  const decide = async (who: typeof asCy, id: string, decision: string, note?: string) =>
-    who.call(`/tasks/${id}/decisions`, { decision, note, digest: (await pool.yard.task(id).waitForGate()).digest });
-  await decide(asDee, 'one', 'rework', 'Make it two');
-  expect((await decide(asCy, 'one', 'approve')).body.awaited).toBe(1);
+  const first = await pool.yard.task('one').waitForGate();
+  await asDee.call('/tasks/one/decisions', { decision: 'rework', note: 'Make it two', digest: first.digest });
+  await pool.yard.task('one').waitForGate();
+  await Promise.all([asCy, asDee].map(({ page }) => page.reload()));
+  expect((await asCy.approve('one')).awaited).toBe(1);
   expect((await bob.cli('show', 'one')).stdout).toMatch(/dee asked for this\n.*Make it two/);
   const inbox = async () => (await asCy.call('/gates?mine=true')).body.tasks.map(({ id }: { id: string }) => id);
   await expect.poll(inbox).toEqual(['two']);
   expect((await cy.cli('approve')).stderr).toContain('Left for others, as you have approved it: one');
-  expect((await decide(asDee, 'one', 'approve')).body.awaited).toBe(0);
+  expect((await asDee.approve('one')).awaited).toBe(0);
   expect((await pool.yard.task('one').result()).status).toBe('succeeded');
 
   const { entries } = (await dee.cli('audit', 'show', 'one', '--event', 'approve', '--json')).json();
@@ -96,4 +108,5 @@ it('lets two people approve in the console, each with a key that only their own 
   expect((await asDee.call('/me')).status).toBe(200);
   expect((await ada.cli('keys', 'revoke', 'dee')).code).toBe(0);
   expect([(await asCy.call('/me')).status, (await asDee.call('/me')).status]).toEqual([401, 401]);
+  await shown(asDee.page, 'Sign in');
 }, 400_000);

@@ -80,6 +80,56 @@ it('does so for a setup that fails before the agent, and blames the branch for w
   expect((await pool.yard.fleet()).machines.map(({ state }) => state)).toEqual(['ready', 'ready']);
 });
 
+it('rests a machine that cannot push, before its agent does work that no other could reach', async () => {
+  const { pool, far } = await twoMachines();
+  const gitconfig = join(far.dir, 'home/.gitconfig');
+  writeFileSync(gitconfig, '[url "file:///nowhere/"]\npushInsteadOf = file://\n');
+  await far.start('worker', '--agent', 'there');
+  const task = await submit(pool, 'one', { requires: ['there'] });
+  expect((await machineIs(pool, 'far', 'resting')).faults.join()).toContain('nowhere');
+  expect(pool.records('start', 'one')).toEqual([]);
+  writeFileSync(gitconfig, '');
+  expect(await checkedOn(task)).toMatch(/^awaiting-approval/);
+  expect((await task.show()).attempts.filter(({ counted }) => counted)).toEqual([]);
+});
+
+it('does not blame the branch while the machine that could tell is silent, and asks one that is drained', async () => {
+  const { pool, first, far } = await twoMachines({}, (config) => (config.worker.checks = 0));
+  const { child } = await far.start('worker', '--agent', 'there');
+  await machineIs(pool, 'far', 'ready');
+  await pool.cli('drain', '--machine', 'far');
+  first.setTool('broken');
+  const task = await pool.submit({ id: 'one', repo: 'shop', requires: ['here'] }, { write: { a: 'x' }, hold: 'go' });
+  await pool.held(task);
+  child.kill('SIGSTOP');
+  onTestFinished(() => void child.kill('SIGCONT'));
+  pool.letGo('go');
+  const said = async () => (await task.show()).audit.map(({ message }) => message).join('\n');
+  await expect.poll(said, { timeout: 120_000 }).toContain('another machine has not said');
+  child.kill('SIGCONT');
+  await machineIs(pool, 'first', 'resting');
+  first.setTool('works');
+  expect(await checkedOn(task)).toBe('awaiting-approval first');
+});
+
+it('gives each machine as many checks as it has slots', async () => {
+  const { pool, first, far } = await twoMachines({}, undefined, { checks: 1 });
+  for (const { dir } of [first, far]) writeFileSync(join(dir, 'bin', TOOL), '#!/bin/sh\nsleep 600\n');
+  await far.start('worker', '--agent', 'there');
+  const tasks = await Promise.all(['a', 'b', 'c', 'd', 'e', 'f'].map((id) => submit(pool, id)));
+  const holders = async () => {
+    const described = await Promise.all(tasks.map(({ id }) => pool.workflow(id).describe()));
+    const checks = described
+      .flatMap(({ raw }) => raw.pendingActivities ?? [])
+      .filter((one) => one.activityType?.name === 'test');
+    const isFirst = (worker: string) => worker.startsWith(`${pool.worker.child.pid}-`);
+    return checks
+      .map(({ lastWorkerIdentity: worker }) => (worker ? (isFirst(worker) ? 'first' : 'far') : 'queue'))
+      .toSorted();
+  };
+  await expect.poll(holders).toEqual(['far', 'far', 'far', 'first', 'queue', 'queue']);
+});
+
 it('lists the machines, gives work only where its repository is, and drains a machine whole', async () => {
   const { pool, far } = await twoMachines({ approval: 'never' }, (config) => delete config.repos.api);
   const worker = await far.start('worker', '--agent', 'there');

@@ -202,3 +202,13 @@ it("has stand-ins whose answers fit their clients' types", async () => {
   const checked = await run('npx', ['tsc', '--project', 'test/support/sites'], { cwd: root, env: process.env });
   expect(checked).toMatchObject({ code: 0, stdout: '' });
 });
+
+it('tells a deleted ticket of Jira from one in a project that the token can no longer see', async () => {
+  const { jira } = standIns;
+  const settings = trackerSchema.parse({ ...jira.board.settings, repo: 'jira' });
+  const tracker = await openTracker(settings, new Secrets(), new AbortController().signal);
+  expect(await tracker.ticket('SHOP-9999')).toBeUndefined();
+  jira.isProjectVisible = false;
+  await expect(tracker.ticket('SHOP-9999')).rejects.toThrow('404');
+  jira.isProjectVisible = true;
+});

@@ -14,6 +14,8 @@ interface Leftover {
   generation: number;
   plan: CodePlan;
   number: number;
+  /** The task could not close it, as the forge or every machine with its token was away. */
+  isUnclosed?: boolean;
 }
 
 /** Starts the watch, which outlives the task. */
@@ -30,7 +32,7 @@ export async function watchForLateMerge(pool: string, leftover: Leftover): Promi
 }
 
 /** The task's next generation asks the forge for itself, and does nothing but record the answer. */
-export async function lateMerge({ task, generation, plan, number }: Leftover): Promise<void> {
+export async function lateMerge({ task, generation, plan, number, isUnclosed }: Leftover): Promise<void> {
   const pool = poolOf(workflowInfo());
   setCurrentDetails(`It gives up after ${WATCHED_FOR}.`);
   const watcher = repoRoles(pool, plan, {
@@ -38,6 +40,7 @@ export async function lateMerge({ task, generation, plan, number }: Leftover): P
     scheduleToCloseTimeout: WATCHED_FOR,
     retry: { maximumInterval: '1h' },
   });
+  if (isUnclosed) await succeeds(watcher.leavePullRequest({ repo: plan.repo, number, closes: true }));
   if (!(await succeeds(watcher.awaitPullRequest({ repo: plan.repo, number, orClosed: false })))) return;
   const directions: StartDirections = { generation: generation + 1, by: 'the forge', merged: true };
   const options = { ...childTask(pool, task.id, task), workflowIdReusePolicy: 'ALLOW_DUPLICATE' } as const;

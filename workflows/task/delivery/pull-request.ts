@@ -73,8 +73,8 @@ export class PullRequestDelivery {
     const opener = repoRoles(state.pool, plan, {
       summary: 'Implementer: open the pull request',
       cancellationType: 'WAIT_CANCELLATION_COMPLETED',
-      scheduleToCloseTimeout: '6h',
-      retry: { ...UNTIL_IT_ANSWERS, nonRetryableErrorTypes: [FAILURE.trouble] },
+      // About six hours of tries. A limit in time would also count the wait for a machine that has the token.
+      retry: { ...UNTIL_IT_ANSWERS, maximumAttempts: 80, nonRetryableErrorTypes: [FAILURE.trouble] },
     });
     const opened = await state.saveAndWait(opener.openPullRequest(draft));
     if (opened.kind !== 'open') return opened;

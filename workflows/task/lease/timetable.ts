@@ -72,8 +72,9 @@ export class Timetable {
       if (!opening) this.dueAtMs = undefined;
       const time = isoTime(dueAtMs);
       state.enter('scheduled', opening ? `its start window, which opens at ${time}` : `its start time, ${time}`);
-      worker.letGo();
+      worker.sleeps();
       const next = await this.waitUntil(dueAtMs, `Start at ${time}`);
+      worker.wakes();
       if (next !== AGAIN) return next;
       await plan.refresh();
     }

@@ -73,14 +73,18 @@ async function settlePullRequest(
   if (!isCodePlan(plan) || !pullRequest) return false;
   const { number, url, work } = pullRequest;
   const roles = repoRoles(state.pool, plan, { summary: 'Close the pull request', ...FOR_A_MINUTE });
+  const closes = ending !== 'dead-lettered';
+  let isUnclosed = false;
   const landed = await state
-    .saveAndWait(roles.leavePullRequest({ repo: plan.repo, number, closes: ending !== 'dead-lettered' }))
+    .saveAndWait(roles.leavePullRequest({ repo: plan.repo, number, closes }))
     .catch((error: unknown) => {
+      isUnclosed = closes;
       trail.note('implementer', 'untidy', `${url} may still be open: ${rootMessageOf(error)}`);
       return null;
     });
   if (landed === null) {
-    if (patched('late-merge')) await watchForLateMerge(state.pool, { task, generation: view.generation, plan, number });
+    if (patched('late-merge'))
+      await watchForLateMerge(state.pool, { task, generation: view.generation, plan, number, isUnclosed });
     return false;
   }
   const result = {

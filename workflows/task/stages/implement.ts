@@ -1,4 +1,4 @@
-import { ActivityFailure, isCancellation } from '@temporalio/workflow';
+import { ActivityFailure, isCancellation, patched } from '@temporalio/workflow';
 import { findingsIn, problemIn } from '../../../core/task/account.js';
 import { type Grant, type LeaseReport, type SlotRequest, traitsOf } from '../../../core/routing/slot-request.js';
 import type { LeaseResult } from '../../../core/task/assignment.js';
@@ -9,6 +9,7 @@ import { capReached } from '../../../core/task/spend.js';
 import type { TaskView } from '../../../core/task/view.js';
 import { formatMs, isoTime, toMs } from '../../../core/util/duration.js';
 import { clause } from '../../../core/util/text.js';
+import { control } from '../../shared/control.js';
 import { interruptible, type Raced } from '../../shared/interrupt.js';
 import { awaitPredecessors } from '../dependencies/predecessors.js';
 import { afterFailure, afterInterruption, type Ended } from '../lease/attempts.js';
@@ -40,6 +41,11 @@ export async function implement(run: Queueing & RunWith<'rounds'>): Promise<Next
     if (cause === 'moved') await plan.refresh();
     if (!grant || cause || !(await stillHolds(run, grant, due.closesAtMs))) return AGAIN;
     if (task.repo !== undefined && !plan.now.repo) return repoRemoved(task);
+    if (!plan.now.idempotent && patched('restore') && (await mayHaveRunUnrecorded(state.view)))
+      return escalation(
+        'outcome_unknown',
+        'The task is not idempotent, and may have run after the backup that was restored.',
+      );
 
     const ended = await runAgent(run, grant, due.closesAtMs);
     const before = attempts.totals;
@@ -65,6 +71,13 @@ export async function implement(run: Queueing & RunWith<'rounds'>): Promise<Next
   const untilMs = Date.now() + after.delayMs;
   state.enter('queued', `its backoff to end at ${isoTime(untilMs)}${lastSetback(state.view)}`);
   return timetable.waitUntil(untilMs, `Back off for ${formatMs(after.delayMs)}, without a slot`);
+}
+
+/** Once a person has been asked, their retry counts. */
+async function mayHaveRunUnrecorded({ submittedAt, scheduledAt, audit }: TaskView): Promise<boolean> {
+  const restoredAt = await control('Ledger').lastRestore();
+  const askedAt = audit.findLast(({ event }) => event === 'escalated')?.at;
+  return restoredAt !== null && [submittedAt, scheduledAt, askedAt].every((at) => !at || at < restoredAt);
 }
 
 function afterAccount({ state: { view, unheard }, rounds, attempts }: RunWith<'rounds' | 'attempts'>): Next {
