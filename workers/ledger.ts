@@ -76,7 +76,7 @@ export async function prepareLedger(config: Config, say: (message: string) => vo
     reason: 'The first start.',
     share: 100,
     change: '',
-    source: sourceOf(config.file),
+    source: sourceOf(config),
   };
   const unpriced = head ? undefined : unenforceable(config.policy, config.agents);
   if (unpriced) throw new InputError(unpriced.code, `${config.file}: ${unpriced.message}`);

@@ -86,7 +86,9 @@ async function probe(machine: Machine, trial: Trial): Promise<void> {
   const { rests } = machine.membership;
   for (let tries = 1; rests.has(trial.repo); tries++) {
     await sleep(backoffMs(PROBES, tries, machine.id), undefined, { ref: false });
-    if (rests.has(trial.repo) && (await passesTrial(machine, trial))) rests.delete(trial.repo);
+    // The cure may be a commit, so every other try is on the branch's tip.
+    const of = tries % 2 === 0 ? undefined : trial.of;
+    if (rests.has(trial.repo) && (await passesTrial(machine, { ...trial, of }))) rests.delete(trial.repo);
   }
 }
 

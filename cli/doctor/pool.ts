@@ -35,9 +35,11 @@ async function withSession<T>(
   }
 }
 
-/** A file with no policy is checked under the pool's: that has the setup and the checks that this machine will run. */
+/** A machine of another's pool is checked under that pool's policy, which has the setup and the checks that it will run. */
 export async function withPoolRules(config: Config, endpoint: Endpoint, say: Say): Promise<Config> {
-  const asked = config.holdsPolicy ? undefined : withSession(config, endpoint, say, (session) => session.policy());
+  const mayHavePool = !endpoint.embedded || config.server.ssh !== undefined || (await isListening(config.server.port));
+  const asked =
+    mayHavePool && !hasLedger(config) ? withSession(config, endpoint, say, (session) => session.policy()) : undefined;
   const { repos = {} } = (await asked?.catch(() => undefined))?.policy ?? {};
   return { ...config, repos: mapValues(config.repos, (repo, name) => ({ ...repo, ...entryOf(repos, name) })) };
 }

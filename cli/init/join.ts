@@ -2,10 +2,12 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { resolve } from 'node:path';
-import { stringify } from 'yaml';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { parseDocument, stringify } from 'yaml';
 import { findProgram } from '../../activities/adapters/process/environment.js';
 import { Policies } from '../../client/changes/policies.js';
 import { CONFIG_NAME, loadConfig, parseConfig } from '../../client/config/config.js';
+import { edited, textOf } from '../../client/config/edit.js';
 import { findSigner } from '../../client/connection/keys.js';
 import { Session } from '../../client/connection/session.js';
 import { WaitTimeoutError } from '../../client/tasks/wait.js';
@@ -14,6 +16,7 @@ import type { Config } from '../../core/schemas/config.js';
 import type { Policy } from '../../core/schemas/policy.js';
 import { unenforceable } from '../../core/task/pricing.js';
 import { InputError, NotFoundError, RefusedError } from '../../core/util/errors.js';
+import { entryOf } from '../../core/util/json.js';
 import { listSome } from '../../core/util/text.js';
 import { tunnelToPool } from '../../workers/server/tunnel.js';
 import { reachableRepos } from './reachable.js';
@@ -32,6 +35,8 @@ export interface JoinOptions {
 }
 
 type Say = (message: string) => void;
+
+const RETRY_MS = 3000;
 
 const HEADING = `# This machine's part in a pool. The pool keeps its policy: to change that from here, run "yardmaster policy pull".
 `;
@@ -57,16 +62,13 @@ export async function joinPool(
     try {
       const policies = new Policies(session);
       const { policy } = await policies.current();
-      if (earlier) say(`Kept ${file}, which already exists.`);
-      else {
-        const served = options.client ? '' : await servedText(session, policy, options.name ?? hostname(), say);
-        const text = `${HEADING}${stringify({ version: 1, pool, ...head })}${served}`;
-        parseConfig(text, file);
-        writeFileSync(file, text, { flag: 'wx' });
-        say(`Wrote ${file}`);
-      }
-      const config = loadConfig(file);
-      if (!options.client) await proposeAgents(policies, policy, config, say);
+      const before = earlier ? textOf(file) : `${HEADING}${stringify({ version: 1, pool, ...head })}`;
+      const text = options.client ? before : await withOffers(before, draft, { session, policy }, say);
+      const config = parseConfig(text, file);
+      const isKept = earlier && text === before;
+      if (!isKept) writeFileSync(file, text, { flag: earlier ? 'w' : 'wx' });
+      say(`${isKept ? 'Kept' : 'Wrote'} ${file}`);
+      if (!options.client) await proposeAgents(policies, config, say);
       return { file, pool, agents: Object.keys(config.agents) };
     } finally {
       await session.close();
@@ -103,25 +105,44 @@ async function onlyPool(session: Session): Promise<string> {
   throw new InputError('usage', `That server has the pools ${listSome([pool, ...others])}. Name one with --pool.`);
 }
 
-async function servedText(session: Session, policy: Policy, machine: string, say: Say): Promise<string> {
-  const repos = await reachableRepos(session, policy, say);
-  const suffix = (machine.split('.')[0] ?? '').replace(/[^\w-]/g, '-').slice(0, 24);
-  const agents = KNOWN_AGENTS.filter(({ program }) => findProgram(program)).map((agent) => {
-    let name = `${agent.program}-${suffix}`;
-    for (let count = 2; Object.hasOwn(policy.agents, name); count++) name = `${agent.program}-${suffix}-${count}`;
-    return `${agentText(agent, name)}\n`;
-  });
-  if (agents.length === 0 && Object.keys(repos).length === 0) {
+/** Adds the agents and repositories that this machine could serve, and that its file lacks. */
+async function withOffers(
+  text: string,
+  own: Config,
+  { session, policy }: { session: Session; policy: Policy },
+  say: Say,
+): Promise<string> {
+  const lacking = Object.entries(policy.repos).filter(([name]) => !Object.hasOwn(own.repos, name));
+  const repos = Object.entries(await reachableRepos(session, Object.fromEntries(lacking), say));
+  const suffix = ((own.worker.name ?? hostname()).split('.')[0] ?? '').replace(/[^\w-]/g, '-').slice(0, 24);
+  const kinds = Object.values(own.agents).map(({ kind }): string => kind);
+  const agents = KNOWN_AGENTS.filter(({ program, kind }) => !kinds.includes(kind) && findProgram(program));
+  const hasAgents = agents.length + kinds.length > 0;
+  if (!hasAgents && repos.length + Object.keys(own.repos).length === 0) {
     const message =
       'This machine has no agent program on PATH, and reaches none of the repositories, so it has nothing to offer. To submit and review, add --client.';
     throw new RefusedError('nothing_to_serve', message);
   }
-  if (agents.length === 0) say('No agent program is on PATH, so this machine will only check and deliver.');
-  return `${agents.length > 0 ? `\nagents:\n${agents.join('')}` : ''}\n${stringify({ repos })}`;
+  if (!hasAgents) say('No agent program is on PATH, so this machine will only check and deliver.');
+  if (agents.length + repos.length === 0) return text;
+  return edited(text, (document) => {
+    for (const agent of agents) {
+      let name = `${agent.program}-${suffix}`;
+      for (let count = 2; Object.hasOwn(policy.agents, name); count++) name = `${agent.program}-${suffix}-${count}`;
+      document.setIn(['agents', name], parseDocument(agentText(agent, name)).get(name));
+    }
+    for (const [name, settings] of repos) {
+      // After a pull, the file has its rules.
+      const rules = entryOf(own.elsewhere.repos, name);
+      if (rules) document.deleteIn(['elsewhere', 'repos', name]);
+      document.setIn(['repos', name], document.createNode({ ...rules, ...settings }));
+    }
+  });
 }
 
 /** Until the pool has them, the machine only checks. */
-async function proposeAgents(policies: Policies, inForce: Policy, config: Config, say: Say): Promise<void> {
+async function proposeAgents(policies: Policies, config: Config, say: Say, triesLeft = 3): Promise<void> {
+  const { policy: inForce, version } = await policies.current();
   const fresh = Object.entries(config.policy.agents).filter(([name]) => !Object.hasOwn(inForce.agents, name));
   if (fresh.length === 0) return;
   const names = listSome(fresh.map(([name]) => name));
@@ -133,14 +154,19 @@ async function proposeAgents(policies: Policies, inForce: Policy, config: Config
     fresh.some(([, { tier }]) => tier === undefined)
   )
     say(`The pool has tiers, and an agent that names none is on the first. See: tier, in ${config.file}`);
+  // Another machine may be joining too.
+  const mayPassLater = (code = ''): boolean => triesLeft > 0 && ['policy_changed', 'change_under_way'].includes(code);
+  const again = (): Promise<void> => sleep(RETRY_MS).then(() => proposeAgents(policies, config, say, triesLeft - 1));
   try {
-    const { change } = await policies.propose(next, { reason: `${names} joins the pool.`, source: 'join' });
+    const { change } = await policies.propose(next, { reason: `${names} joins the pool.`, replaces: version });
     const { id, status, error } = (await change?.wait({ timeout: '2m' })) ?? {};
     if (status === 'succeeded') return say(`The pool now has ${names}.`);
+    if (mayPassLater(error?.code)) return await again();
     const why = error?.message ?? `An admin has to approve it: yardmaster approve ${id}`;
     say(`warning: The pool gives ${names} no work yet. ${why}`);
   } catch (error) {
     if (!(error instanceof RefusedError || error instanceof WaitTimeoutError)) throw error;
+    if (mayPassLater(error.code)) return again();
     say(`warning: The pool gives ${names} no work yet. ${error.message}`);
     say(
       `An operator can add this to their file, and apply it:\n${stringify({ elsewhere: { agents: Object.fromEntries(fresh) } })}`,

@@ -14,7 +14,7 @@ import { clause } from '../../core/util/text.js';
 
 export async function reachableRepos(
   session: Session,
-  { repos }: Policy,
+  repos: Policy['repos'],
   say: (message: string) => void,
 ): Promise<Record<string, object>> {
   const found = await Promise.all(
@@ -34,7 +34,7 @@ async function settingsOf(session: Session, repo: string, { remote, branch }: Re
   if (remote === undefined) throw new Error('the pool has no remote on record for it');
   const serving = await lookUp(session, { kind: 'repo', repo }).catch(() => undefined);
   if (serving?.shares === false) {
-    const fix = `There, set repos.${repo}.url to an address that both machines reach, and run yardmaster policy apply`;
+    const fix = `There, set repos.${repo}.url to an address that both machines reach, and run yardmaster policy apply. Then run join here again`;
     throw new Error(`it is a folder on the machine that has it, or shareWork is off. ${fix}`);
   }
   const dir = await mkdtemp(join(tmpdir(), 'yardmaster-join-'));

@@ -92,8 +92,13 @@ export class Policies {
     return this.#known.standing;
   }
 
-  /** Writes the changes that the configuration has missed into its file. Its own edits, comments and machine keys stay. */
-  async pull(): Promise<{ version: number; pulled: PolicyDifference[]; edits: PolicyDifference[] }> {
+  /** Writes the changes that the configuration has missed into its file. `replaced` are the keys that both had changed. */
+  async pull(): Promise<{
+    version: number;
+    pulled: PolicyDifference[];
+    replaced: string[];
+    edits: PolicyDifference[];
+  }> {
     const current = await this.current();
     const file = await this.#fileUnder(current);
     const { holdsPolicy, file: path = '' } = this.#session.local;
@@ -107,7 +112,8 @@ export class Policies {
       break;
     }
     const pulled = missed.map(({ path: key, from, to }) => ({ path: key, from: to, to: from }));
-    return { version: current.version, pulled, edits: edits.map(withoutKeys) };
+    const replaced = missed.flatMap((one) => ('isContested' in one && one.isContested ? one.path : []));
+    return { version: current.version, pulled, replaced, edits: edits.map(withoutKeys) };
   }
 
   async #fileUnder(current: InForce, by?: string): Promise<PolicyFile> {
@@ -152,7 +158,7 @@ export class Policies {
 
   /** Takes a person's name, or a public key. An open change is called off first, as it may be that key's own. */
   async revoke(who: string, options: ChangeOptions = {}): Promise<ProposedPolicy> {
-    const { policy } = await this.current();
+    const { policy, version } = await this.current();
     const { access } = policy;
     const key =
       entryOf(access?.people ?? {}, who)?.key ??
@@ -161,18 +167,34 @@ export class Policies {
       throw new NotFoundError('key_not_found', `The policy has no person or key "${who}". See: yardmaster keys list`);
     if (await (await callOff(this.#session, 'policy'))?.result()) return this.revoke(who, options);
     const next = { ...policy, access: { ...access, revoked: [...access.revoked, key] } };
-    return this.propose(next, { reason: `Revoke the key of ${who}.`, ...options, share: 100, watch: '0s' });
+    return this.propose(next, {
+      reason: `Revoke the key of ${who}.`,
+      ...options,
+      share: 100,
+      watch: '0s',
+      replaces: version,
+    });
   }
 
-  /** Proposes a whole policy, such as `current` gives, as the next version. */
-  async propose(given: Policy, options: PolicyOptions & { source?: string } = {}): Promise<ProposedPolicy> {
-    return this.#propose(await this.current(), given, options);
+  /**
+   * Proposes a whole policy, such as `current` gives, as the next version. With `replaces`, it is refused unless that
+   * version is still in force.
+   */
+  async propose(
+    given: Policy,
+    { replaces, ...options }: PolicyOptions & { replaces?: number } = {},
+  ): Promise<ProposedPolicy> {
+    const current = await this.current();
+    return this.#propose({ ...current, version: replaces ?? current.version }, given, {
+      ...options,
+      source: 'no file',
+    });
   }
 
   async #propose(
     current: InForce,
     given: Policy,
-    { by = this.#session.user, reason = 'No reason given.', ...options }: PolicyOptions & { source?: string },
+    { by = this.#session.user, reason = 'No reason given.', ...options }: PolicyOptions & { source: string },
   ): Promise<ProposedPolicy> {
     const changes = diffPolicies(current.policy, given);
     if (changes.length === 0 && !current.trial) return { change: null, changes };

@@ -1,5 +1,5 @@
 /** The configuration as a copy of the policy: what it states, and writing the pool's changes into it. */
-import { readFileSync, realpathSync, writeFileSync } from 'node:fs';
+import { realpathSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { type Document, isNode, parseDocument, stringify } from 'yaml';
 import { differencesOf, type KeyedDifference } from '../../core/change/policy-diff.js';
@@ -11,14 +11,14 @@ import { InputError, messageOf } from '../../core/util/errors.js';
 import { field, isRecord } from '../../core/util/json.js';
 import { listSome } from '../../core/util/text.js';
 import { parseConfig } from './config.js';
-import { readText } from './text-file.js';
+import { edited, textOf } from './edit.js';
 
 /** The sections whose entries also have machine keys. */
 const SERVED = ['agents', 'repos', 'traffic'];
 
-export const sourceOf = (file: string): string => sha256([hostname(), realpathSync(file)]).slice(0, 16);
-
-const textOf = (file: string): string => readText(readFileSync(file), file, () => undefined);
+/** A copy from before the last pull, as git may put back, counts as another file. */
+export const sourceOf = ({ file, policyAsOf }: Pick<Config, 'file' | 'policyAsOf'>): string =>
+  sha256([hostname(), realpathSync(file), policyAsOf ?? null]).slice(0, 16);
 
 export function policyFileOf(
   { file, policy, policyAsOf }: Pick<Config, 'file' | 'policy' | 'policyAsOf'>,
@@ -29,7 +29,7 @@ export function policyFileOf(
   const states = (keys: readonly string[]): boolean => has(keys[2] === 'remote' ? keys.slice(0, 2) : keys);
   return {
     policy,
-    source: sourceOf(file),
+    source: sourceOf({ file, policyAsOf }),
     asOf: policyAsOf,
     users,
     states: (keys) => states(keys) || has(['elsewhere', ...keys]),
@@ -38,26 +38,25 @@ export function policyFileOf(
 
 /** Gives each of these keys the pool's value. Nothing is written unless the file then says just that. */
 export function pullInto(file: string, { at, policy }: PolicyVersion, wanted: readonly KeyedDifference[]): void {
-  const before = textOf(file);
   const refuse = (why: string): InputError =>
     new InputError('cannot_pull', `${file} is left as it is. ${why} See: yardmaster policy history`);
   const moved = wanted.find(({ keys }) => keys[0] === 'repos' && keys[2] === 'remote');
   if (moved) throw refuse(`The pool's repository ${moved.keys[1]} is now ${String(moved.from)}. Mend its url first.`);
 
-  const document = parseDocument(before, { merge: true });
   let text: string;
   let left: string[];
   try {
-    for (const difference of wanted) takeOver(document, difference);
-    document.set('policyAsOf', at);
-    text = document.toString({ lineWidth: 0 });
+    text = edited(textOf(file), (document) => {
+      for (const difference of wanted) takeOver(document, difference);
+      document.set('policyAsOf', at);
+    });
     const paths = differencesOf(policy, parseConfig(text, file).policy).map(({ path }) => path);
     left = wanted.flatMap(({ path }) => (paths.includes(path) ? path : []));
   } catch (error) {
     throw refuse(`Change ${listSome(wanted.map(({ path }) => path))} by hand. ${messageOf(error)}`);
   }
   if (left.length > 0) throw refuse(`Change ${listSome(left)} by hand.`);
-  writeFileSync(file, before.includes('\r\n') ? text.replaceAll('\n', '\r\n') : text, { flush: true });
+  writeFileSync(file, text, { flush: true });
 }
 
 function takeOver(document: Document, { keys, from: pools }: KeyedDifference): void {

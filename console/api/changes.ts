@@ -40,7 +40,11 @@ export const changeRoutes: Route[] = [
     at: 'POST /policy/changes',
     scope: 'operate',
     summary: 'Propose a whole policy as the next version',
-    input: object({ ...policyWish, ...why }),
+    input: object({
+      ...policyWish,
+      ...why,
+      replaces: z.int().optional().describe('Refuse it unless this version is still in force.'),
+    }),
     output: changeId,
     serve: async ({ yard }, { policy, ...options }) => ({
       id: (await yard.policies.propose(policy, options)).change?.id ?? null,

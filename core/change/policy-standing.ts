@@ -20,6 +20,8 @@ export interface Missed extends KeyedDifference {
   version: number;
   by: string;
   at: string;
+  /** The file has changed this key too. */
+  isContested: boolean;
 }
 
 export interface Standing {
@@ -47,7 +49,7 @@ export async function standingOf(
 
   const touches = (from: Policy, to: Policy, keys: string[]): boolean =>
     differencesOf(from, to).some((change) => overlap(change.keys, keys));
-  // A rollback, or an edit in the console, comes from no file. Its author knows of it.
+  // A version of 0.2.0 or before names no source, and nor does one that only records a remote.
   const isOwn = ({ source, author, change, version }: PolicyVersion): boolean =>
     !source && (file.users.includes(author) || (change === '' && version > 1));
   const causeOf = ({ keys }: KeyedDifference): PolicyVersion | undefined => {
@@ -59,7 +61,9 @@ export async function standingOf(
   const standing: Standing = { edits: [], missed: [] };
   for (const difference of differences) {
     const cause = causeOf(difference);
-    if (cause) standing.missed.push({ ...difference, version: cause.version, by: cause.author, at: cause.at });
+    const isContested = file.states(difference.keys) && touches(base.policy, file.policy, difference.keys);
+    if (cause)
+      standing.missed.push({ ...difference, version: cause.version, by: cause.author, at: cause.at, isContested });
     else standing.edits.push(difference);
   }
   return standing;

@@ -1,7 +1,7 @@
 import type { PolicyVersion } from '../../../client/index.js';
 import { diffPolicies } from '../../../core/change/policy-diff.js';
 import { standingLines } from '../../../core/change/policy-standing.js';
-import { clip, oneLine, printable } from '../../../core/util/text.js';
+import { clip, listSome, oneLine, printable } from '../../../core/util/text.js';
 import { BY, linesOf, REASON, seeThrough, YES } from '../../changes/proposals.js';
 import { answer, examples, positiveNumber, type Program, withYard } from '../../context.js';
 
@@ -46,7 +46,9 @@ export function policy(program: Program): void {
 
   group
     .command('pull')
-    .description("write others' changes of the policy into the file; its comments, machine keys and own edits stay")
+    .description(
+      "write others' changes of the policy into the file; its comments, machine keys and edits of other keys stay",
+    )
     .addHelpText('after', examples('policy pull'))
     .action(() =>
       withYard(program, async (yard) => {
@@ -54,7 +56,9 @@ export function policy(program: Program): void {
         answer(program, result, () => [
           ...linesOf(result.pulled),
           `The file is up to date with policy version ${result.version}.`,
-          result.edits.length > 0 && 'Its own edits are kept. To apply them: yardmaster policy apply',
+          result.replaced.length > 0 &&
+            `You had also changed ${printable(listSome(result.replaced, 20))}. The file now has the pool's value there, and yours is shown above.`,
+          result.edits.length > 0 && 'Its other edits are kept. To apply them: yardmaster policy apply',
           ...linesOf(result.edits).map((line) => `  ${line}`),
         ]);
       }),

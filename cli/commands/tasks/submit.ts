@@ -3,7 +3,7 @@ import { diffPolicies } from '../../../core/change/policy-diff.js';
 import { outsideIds } from '../../../core/task/dependencies.js';
 import { InputError } from '../../../core/util/errors.js';
 import { listSome, plural, printable } from '../../../core/util/text.js';
-import { answer, configOf, duration, examples, type Program, withYard } from '../../context.js';
+import { answer, duration, examples, type Program, withYard } from '../../context.js';
 import { say } from '../../output.js';
 import { addTaskOptions, draftsOf } from '../../tasks/task-options.js';
 
@@ -39,17 +39,19 @@ export function submit(program: Program): void {
       const tasks = checkDrafts(drafts, policy, local);
       return command.getOptionValue('file') === undefined ? { tasks } : markImport(tasks, drafts);
     };
-    const { policy: local } = await configOf(program);
-    if (dryRun) {
-      const prepared = prepare(local);
+    const config = (await import('../../../client/connection/open.js')).optionalConfig(program.opts(), say);
+    const local = config?.holdsPolicy ? config.policy : undefined;
+    const show = (policy: Policy): void => {
+      const prepared = prepare(policy);
       const outside = outsideIds(prepared.tasks);
       if (outside.length > 0) say(`These come first, and have to be in the pool already: ${listSome(outside, 20)}.`);
-      return answer(program, prepared, () => prepared.tasks.map((task) => printable(JSON.stringify(task))));
-    }
+      answer(program, prepared, () => prepared.tasks.map((task) => printable(JSON.stringify(task))));
+    };
+    if (dryRun) return local ? show(local) : withYard(program, async (yard) => show((await yard.policy()).policy));
 
     await withYard(program, async (yard) => {
       const { policy } = await yard.policy().catch(() => ({ policy: local }));
-      if (diffPolicies(policy, local).length > 0) {
+      if (policy && local && diffPolicies(policy, local).length > 0) {
         say(
           "Note: the pool's policy differs from this configuration, and it is the policy that counts. See: yardmaster fleet",
         );

@@ -110,7 +110,17 @@ it("takes over the repository's forge and limits, and leaves out one that it can
 
   const reader = member(pool, 'reader');
   writeFileSync(join(reader.dir, 'home/.gitconfig'), '[url "file:///nowhere/"]\npushInsteadOf = file://\n');
+  await reader.cli(...joining, '--client');
   expect((await reader.cli(...joining)).stderr).toMatch(/will not serve shop: git cannot both read and push/);
+  const submitted = await reader.cli('submit', 'Add a file', '--repo', 'shop', '--dry-run');
+  expect(submitted).toMatchObject({ code: 0, stderr: '' });
+
+  // The file of the first try gains what it lacked, while another machine joins too.
+  writeFileSync(join(reader.dir, 'home/.gitconfig'), '');
+  const other = member(pool, 'other').installCodex();
+  await Promise.all([reader.installCodex().start(...joining), other.start(...joining, '--name', 'other')]);
+  expect(Object.keys(parse(readFileSync(reader.file, 'utf8')).repos)).toEqual(['shop']);
+  expect(Object.keys((await pool.yard.policy()).policy.agents)).toHaveLength(4);
 });
 
 it('goes on from a backup on another machine, and lands no task twice', async () => {

@@ -59,3 +59,23 @@ it('does not advise a file that has never met the pool to remove what it leaves 
   expect([stdout.includes('policy pull'), stdout.includes('policy apply')]).toEqual([true, false]);
   expect((await other.cli('policy', 'apply', '--yes', '--json')).json().error.code).toBe('file_out_of_date');
 });
+
+it("misses its own user's change that came from no file, and knows a copy from before a pull", async () => {
+  const pool = await runningPool({ retry: { attempts: 3 } });
+  const own = member(pool, 'own').copyFile();
+  const old = readFileSync(own.file, 'utf8');
+  const { policy, version } = await pool.yard.policy();
+  const propose = async (attempts: number) => {
+    const next = { ...policy, retry: { ...policy.retry, attempts } };
+    return (await pool.yard.policies.propose(next, { replaces: version })).change!.wait();
+  };
+  expect((await propose(5)).status).toBe('succeeded');
+  expect(await propose(6).catch((error) => ({ error }))).toMatchObject({ error: { code: 'policy_changed' } });
+
+  edit(own, 'attempts: 3', 'attempts: 9');
+  expect((await own.cli('policy', 'pull')).stdout).toMatch(/9 -> 5[^]*You had also changed retry.attempts/);
+  edit(own, 'attempts: 5', 'attempts: 4');
+  expect((await own.cli('policy', 'apply', '--yes')).code).toBe(0);
+  writeFileSync(own.file, old);
+  expect((await own.cli('policy', 'apply', '--yes', '--json')).json().error.code).toBe('file_out_of_date');
+});

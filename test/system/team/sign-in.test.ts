@@ -59,7 +59,8 @@ it('lets two people approve in the console, each with a key that only their own 
   Object.assign(bob.env, { TEMPORAL_ADDRESS: `127.0.0.1:${port}`, YARDMASTER_POOL: pool.name });
 
   const steps = JSON.stringify({ steps: [{ write: { a: '1' } }, { write: { a: '2' } }] });
-  for (const id of ['one', 'two']) await sam.cli('submit', '--id', id, '--repo', 'shop', '--payload', steps);
+  await sam.cli('submit', '--id', 'one', '--repo', 'shop', '--payload', steps);
+  await bob.cli('submit', '--id', 'two', '--repo', 'shop', '--payload', steps);
   const [asCy, asDee] = [await signIn(cy), await signIn(dee)];
   const first = await pool.yard.task('one').waitForGate();
   await asDee.call('/tasks/one/decisions', { decision: 'rework', note: 'Make it two', digest: first.digest });

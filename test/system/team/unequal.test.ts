@@ -80,6 +80,17 @@ it('does so for a setup that fails before the agent, and blames the branch for w
   expect((await pool.yard.fleet()).machines.map(({ state }) => state)).toEqual(['ready', 'ready']);
 });
 
+it('ends a rest when a commit has mended what failed there', async () => {
+  const { pool, far } = await twoMachines({ checks: [`test -e mended || ${TOOL}`] }, undefined, { checks: 0 });
+  far.setTool('broken');
+  await far.start('worker', '--agent', 'there');
+  const task = await submit(pool, 'one', { requires: ['here'] });
+  await machineIs(pool, 'far', 'resting');
+  await task.cancel();
+  pool.repo('shop').commit({ mended: '' });
+  await machineIs(pool, 'far', 'ready');
+});
+
 it('rests a machine that cannot push, before its agent does work that no other could reach', async () => {
   const { pool, far } = await twoMachines();
   const gitconfig = join(far.dir, 'home/.gitconfig');
