@@ -114,7 +114,10 @@ describe('review', () => {
 
   it('asks a person about a secret that is so short that it may be a word', async () => {
     const task = await pool.submit({ repo: 'loose' }, { sh: 'echo "pin=$PIN" > settings' });
-    expect((await task.waitForGate()).reasons).toEqual([expect.stringContaining('short secrets: settings')]);
+    await task.waitForGate();
+    expect((await task.show()).evidence?.findings).toMatchObject([
+      { rule: 'short_secret', message: expect.stringContaining('settings') },
+    ]);
   });
 
   it.each([

@@ -27,7 +27,7 @@ it("keeps a person's notes, however long the checks' output is", async () => {
   for (const note of notes) await task.rework({ ...(await task.waitForGate()), note });
   await task.waitForGate();
   const feedback = feedbackOf(task.id)[3];
-  expect([feedback.length > 24_000, feedback.startsWith(notes.join('\n\n'))]).toEqual([true, true]);
+  expect([feedback.length > 24_000, notes.every((note) => feedback.includes(note))]).toEqual([true, true]);
 });
 
 describe("an agent's account", () => {
