@@ -4,6 +4,7 @@ import type { SlotPermit, WorkerOptions } from '@temporalio/worker';
 import type { Machine } from '../activities/host/machine.js';
 import type { RepoActivities } from '../activities/index.js';
 import { reportingTrouble } from '../activities/monitor/repo-probe.js';
+import { leaveToOthers } from '../activities/support/polling.js';
 import { passedOn } from '../activities/tester/fitness.js';
 import { type Duty, dutyQueue } from '../core/protocol/names.js';
 
@@ -16,7 +17,10 @@ export function dutyWorker(machine: Machine, roles: RepoActivities, repo: string
   const refuseIfUnfit = async (): Promise<void> => {
     await membership.refresh().catch(() => undefined);
     const why = membership.whyNot(repo, duty);
-    if (why) throw passedOn(machine, why);
+    if (!why) return;
+    const refusal = passedOn(machine, why);
+    leaveToOthers(refusal.message);
+    throw refusal;
   };
   // Checks wait in the queue until some machine has room, so a big machine takes more of them than a small one.
   let taken = 0;

@@ -18,7 +18,9 @@ export function installRuntime(say: Log): void {
   const print = ({ level, message, meta = {} }: LogEntry): void => {
     const { error, workflowId, activityType }: Record<string, unknown> = meta;
     // A failed attempt and a refused task are the work's news, and the task reports them.
-    const expected = error instanceof ApplicationFailure && EXPECTED.has(error.type);
+    // Whoever has started a lookup reports its failure.
+    const expected =
+      (error instanceof ApplicationFailure && EXPECTED.has(error.type)) || /^[^/]+\/lookup\//.test(String(workflowId));
     if (message.startsWith('No workflows registered')) return; // As is meant, on an agent's queue.
     const about = [workflowId, activityType].filter((part) => typeof part === 'string').join(' ');
     const task = /^[^/]+\/(?:task|change)\/(.+)/.exec(String(workflowId))?.[1];

@@ -15,7 +15,7 @@ export class Membership {
   /** As of the last `refresh`. */
   pool: PoolMemo | undefined;
   /** By repository, what fails here and passes on another machine. */
-  readonly rests = new Map<string, string>();
+  readonly rests: Record<MachineFault['stops'], Map<string, string>> = { all: new Map(), forge: new Map() };
   restsBegun = 0;
   /** Set by whoever tells the orchestrator. */
   onChange = async (): Promise<void> => undefined;
@@ -42,13 +42,13 @@ export class Membership {
     const era = (): string => `${this.pool?.version} ${this.own?.resumes ?? 0}`;
     const before = era();
     this.pool = poolMemoOf(described?.memo) ?? this.pool;
-    if (era() !== before) this.rests.clear();
+    if (era() !== before) for (const rests of Object.values(this.rests)) rests.clear();
   }
 
   /** Returns once the orchestrator has been told, so that the machine's agents get no more of that work. */
-  async rest(repo: string, why: string): Promise<void> {
-    this.rests.set(repo, why);
-    this.restsBegun += 1;
+  async rest({ repo, stops, why }: MachineFault): Promise<void> {
+    this.rests[stops].set(repo, why);
+    this.restsBegun += Number(stops === 'all');
     await this.onChange();
   }
 
@@ -72,7 +72,7 @@ export class Membership {
     const settings = entryOf(this.config.repos, repo);
     if (!settings) return undefined;
     const needed = stops === 'forge' ? [settings.forge.token] : [settings.url, ...Object.values(settings.env)];
-    const why = this.missingOf(needed) ?? (stops === 'all' ? this.rests.get(repo) : undefined);
+    const why = this.missingOf(needed) ?? this.rests[stops].get(repo);
     return why && `${stops === 'all' ? 'takes no work' : 'delivers no pull request'} of ${repo}: ${clause(why, 300)}`;
   }
 

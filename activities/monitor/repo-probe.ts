@@ -65,7 +65,7 @@ export function reportingTrouble<Roles extends object>(
     if (ownerOf(code) !== 'machine' && ownerOf(code) !== 'repository') throw error;
     void doubtMachine(machine, repo, problem);
     const said = await redactSecrets(Secrets.of(machine.config).mask(message));
-    if (machine.membership.rests.has(repo)) leaveToOthers(said);
+    if (machine.membership.rests.all.has(repo)) leaveToOthers(said);
     throw ApplicationFailure.create({ type: FAILURE.trouble, message: said, details: [code] });
   };
   const wrapped = Object.entries(roles).map(([name, role]) => [

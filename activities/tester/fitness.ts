@@ -6,9 +6,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Trial } from '../../core/protocol/lookup.js';
 import { sha256 } from '../../core/review/digest.js';
 import { commandOf } from '../../core/review/evidence.js';
+import type { MachineFault } from '../../core/routing/machines/machines.js';
 import { backoffMs } from '../../core/scheduling/backoff.js';
 import { messageOf, type Problem, succeeds, YardError } from '../../core/util/errors.js';
 import { entryOf } from '../../core/util/json.js';
+import { clause } from '../../core/util/text.js';
+import { openForge } from '../adapters/forges/index.js';
 import { redactSecrets } from '../adapters/secrets/secret-scan.js';
 import { Secrets } from '../adapters/secrets/secrets.js';
 import { diskFault } from '../host/disk.js';
@@ -28,6 +31,10 @@ export async function passesTrial(machine: Machine, trial: Trial, signal: AbortS
   const repo = { ...rules, name: trial.repo };
   try {
     const clone = machine.clone(repo);
+    if (trial.forge) {
+      const forge = await openForge(clone.settings, new Secrets(machine.config.secrets.vault), signal, rules.remote);
+      return (await forge.canPush()) !== false;
+    }
     const tip = await clone.fetchBranch(repo.branch);
     if (!commands) return await succeeds(clone.tryPush());
     if (of && !(await clone.has(of.base))) await clone.obtain(of.task, of.work);
@@ -41,6 +48,8 @@ export async function passesTrial(machine: Machine, trial: Trial, signal: AbortS
   }
 }
 
+const stopsOf = ({ forge }: Trial): MachineFault['stops'] => (forge ? 'forge' : 'all');
+
 /** All the tasks that meet one failure share one question. */
 const questions = new Map<string, Promise<boolean>>();
 
@@ -50,14 +59,16 @@ const questions = new Map<string, Promise<boolean>>();
  */
 export function askOthers(machine: Machine, trial: Trial, failure: string, { confirm = false } = {}): Promise<boolean> {
   const { membership, peers } = machine;
+  const [{ repo }, stops] = [trial, stopsOf(trial)];
+  const rests = membership.rests[stops];
   const ask = async (): Promise<void> => {
-    if (!peers || membership.rests.has(trial.repo) || (await peers.sitesWith(trial.repo)).length === 0) return;
+    if (!peers || rests.has(repo) || (await peers.sitesWith(repo)).length === 0) return;
     if (confirm && (await passesTrial(machine, trial))) return;
     const site = await peers.whoPasses(trial);
-    if (site === undefined || membership.rests.has(trial.repo)) return;
+    if (site === undefined || rests.has(repo)) return;
     const other = membership.pool?.machines?.find((one) => one.site === site)?.name ?? 'another machine';
     const said = await redactSecrets(Secrets.of(machine.config).mask(failure));
-    await membership.rest(trial.repo, `what passes on ${other} fails here. ${said}`);
+    await membership.rest({ repo, stops, why: `what passes on ${other} fails here. ${said}` });
     void probe(machine, trial);
   };
   const key = sha256([machine.id, { ...trial, of: trial.of?.base }]);
@@ -72,18 +83,25 @@ export async function doubtMachine(machine: Machine, repo: string, { code, messa
   await askOthers(machine, { repo, commands: code === 'remote_failed' ? undefined : [] }, message, { confirm: true });
 }
 
+/** Returns if the forge's refusal is not this machine's own fault. */
+export async function doubtToken(machine: Machine, repo: string, { message }: Problem): Promise<void> {
+  const isKnown = await askOthers(machine, { repo, forge: true }, message, { confirm: true });
+  if (!isKnown || machine.membership.rests.forge.has(repo))
+    throw passedOn(machine, `is refused by the forge: ${clause(message, 300)}`);
+}
+
 /** The work of a machine that cannot push would be out of the others' reach. */
 export async function showPush(machine: Machine, repo: string): Promise<void> {
   const clone = machine.clone(repo);
   if (!(await clone.hasPeer())) return;
   await clone.tryPush().catch(async (error: unknown) => {
     await askOthers(machine, { repo }, messageOf(error), { confirm: true });
-    if (machine.membership.rests.has(repo)) throw error;
+    if (machine.membership.rests.all.has(repo)) throw error;
   });
 }
 
 async function probe(machine: Machine, trial: Trial): Promise<void> {
-  const { rests } = machine.membership;
+  const rests = machine.membership.rests[stopsOf(trial)];
   for (let tries = 1; rests.has(trial.repo); tries++) {
     await sleep(backoffMs(PROBES, tries, machine.id), undefined, { ref: false });
     // The cure may be a commit, so every other try is on the branch's tip.

@@ -94,7 +94,8 @@ export async function checkCommit(
       );
   }
   // A failure on a machine that was found broken meanwhile says nothing of the work.
-  if (allPassed(results) || (membership.restsBegun === restsBefore && !membership.rests.has(repo.name))) return results;
+  if (allPassed(results) || (membership.restsBegun === restsBefore && !membership.rests.all.has(repo.name)))
+    return results;
   throw passedOn(machine, membership.whyNot(repo.name, 'checks') ?? 'was broken while it checked');
 }
 

@@ -67,7 +67,7 @@ async function checkOwnServer(config: Config): Promise<Verdict> {
   const cli = await findTemporalCli();
   if (cli) await refuseOtherVersion(cli, config.dataDir);
   if (cli) return ['ok', `not running; yardmaster up will start ${cli}`];
-  return ['warn', `the tested Temporal CLI is missing, and yardmaster up will try to fetch it. ${HOW_TO_INSTALL}`];
+  return ['warn', `the first yardmaster up will download Temporal. Only if that fails: ${HOW_TO_INSTALL}`];
 }
 
 async function checkFit(config: Config, session: Session): Promise<Verdict> {

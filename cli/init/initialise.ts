@@ -46,7 +46,7 @@ export async function initialise(cwd: string, configPath?: string): Promise<Init
     done.written.includes(file) && repo?.checks.length === 0 && 'No test command was found. Add yours under checks.',
     repo &&
       done.written.some((path) => path !== file) &&
-      'Commit AGENTS.md: agents work on a clone, and see only what is committed.',
+      'Commit yardmaster.yaml and AGENTS.md: agents work on a clone, and see only what is committed.',
   ];
   return { ...done, notes: notes.filter((note) => typeof note === 'string') };
 }

@@ -17,7 +17,7 @@ import type { Policy } from '../../core/schemas/policy.js';
 import { unenforceable } from '../../core/task/pricing.js';
 import { InputError, NotFoundError, RefusedError } from '../../core/util/errors.js';
 import { entryOf } from '../../core/util/json.js';
-import { listSome } from '../../core/util/text.js';
+import { listSome, printable } from '../../core/util/text.js';
 import { tunnelToPool } from '../../workers/server/tunnel.js';
 import { reachableRepos } from './reachable.js';
 import { agentText, KNOWN_AGENTS } from './templates.js';
@@ -68,6 +68,9 @@ export async function joinPool(
       const isKept = earlier && text === before;
       if (!isKept) writeFileSync(file, text, { flag: earlier ? 'w' : 'wx' });
       say(`${isKept ? 'Kept' : 'Wrote'} ${file}`);
+      for (const [name, { forge }] of Object.entries(config.repos))
+        if (forge.api)
+          say(`For pull requests of ${name}, this machine sends ${forge.token} to ${printable(forge.api)}.`);
       if (!options.client) await proposeAgents(policies, config, say);
       return { file, pool, agents: Object.keys(config.agents) };
     } finally {

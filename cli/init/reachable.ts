@@ -7,8 +7,11 @@ import { emptyPush, git, withoutCredentials } from '../../activities/adapters/gi
 import { remoteOf } from '../../client/config/remotes.js';
 import { lookUp } from '../../client/connection/lookup.js';
 import type { Session } from '../../client/connection/session.js';
+import type { RepoWorker } from '../../core/protocol/lookup.js';
+import { isLoopback } from '../../core/schemas/operations.js';
 import type { Policy, RepoRules } from '../../core/schemas/policy.js';
-import { isSameRemote, readAddress } from '../../core/security/remote.js';
+import { FORGE_KINDS } from '../../core/schemas/services.js';
+import { isSameRemote, namesSshUser, readAddress } from '../../core/security/remote.js';
 import { messageOf } from '../../core/util/errors.js';
 import { clause } from '../../core/util/text.js';
 
@@ -30,7 +33,7 @@ export async function reachableRepos(
   return Object.fromEntries(found.flat());
 }
 
-async function settingsOf(session: Session, repo: string, { remote, branch }: RepoRules): Promise<object> {
+async function settingsOf(session: Session, repo: string, { remote, branch, deliver }: RepoRules): Promise<object> {
   if (remote === undefined) throw new Error('the pool has no remote on record for it');
   const serving = await lookUp(session, { kind: 'repo', repo }).catch(() => undefined);
   if (serving?.shares === false) {
@@ -41,29 +44,43 @@ async function settingsOf(session: Session, repo: string, { remote, branch }: Re
   try {
     await git(['init', '--quiet', '--bare'], { cwd: dir });
     let failure: unknown;
-    for (const url of await spellingsOf(remote)) {
+    for (const url of await spellingsOf(remote, serving?.sshUrl)) {
       try {
         for (const args of [['ls-remote', '--exit-code', '--', url, `refs/heads/${branch}`], emptyPush(url)])
           await git([`--git-dir=${dir}`, ...args], { cwd: dir, stallMs: 15_000 });
-        return { url, branch, ...serving?.portable };
+        return { url, branch, ...(serving && takenOver(serving, deliver)) };
       } catch (error) {
         failure ??= error;
       }
     }
-    throw new Error(`git cannot both read and push to ${remote} from here. ${messageOf(failure)}`);
+    const fix = 'If it has another address here, run join in a checkout that has that as its origin';
+    throw new Error(`git cannot both read and push to ${remote} from here. ${clause(messageOf(failure), 300)}. ${fix}`);
   } finally {
     await rm(dir, { recursive: true, force: true });
   }
 }
 
+/** Nothing that another machine says may name a secret of this one, or open its ports and files to the pool's work. */
+function takenOver({ hooks, forge, network }: RepoWorker, deliver: RepoRules['deliver']): object {
+  const kind = FORGE_KINDS.find((one) => one === forge?.kind);
+  const isNamed = deliver === 'pr' || kind !== 'github' || (forge?.api ?? forge?.repo) !== undefined;
+  const hosts = network?.filter((host) => /^(\*\.)?[a-z][\w.-]*$/i.test(host) && !isLoopback(host));
+  return {
+    ...(hooks === false && { hooks }),
+    ...(kind && isNamed && { [kind]: { api: forge?.api, repo: forge?.repo } }),
+    ...(network && !network.includes('*') && { sandbox: { network: hosts } }),
+  };
+}
+
 /** The pool records no login, and its people may use different protocols. A checkout here shows which one works. */
-async function spellingsOf(remote: string): Promise<string[]> {
+async function spellingsOf(remote: string, sshUrl = ''): Promise<string[]> {
   if (isAbsolute(remote)) return [pathToFileURL(remote).href];
   const { stdout } = await git(['remote', 'get-url', 'origin'], { cwd: process.cwd() }).catch(() => ({ stdout: '' }));
   const origin = stdout.trim();
-  const isOwn = origin !== '' && isSameRemote(await remoteOf(origin), remote);
+  const given = [withoutCredentials(origin), namesSshUser(sshUrl) ? sshUrl : ''].filter(Boolean);
+  const known = await Promise.all(given.map(async (url) => (isSameRemote(await remoteOf(url), remote) ? [url] : [])));
   const { protocol, host, path } = readAddress(remote);
   const onForge = `${host}${path.startsWith('/') ? '' : '/'}${path}`;
   const other = protocol === 'ssh' ? `https://${onForge}` : `git@${onForge.replace('/', ':')}`;
-  return [...(isOwn ? [/^https?:/.test(origin) ? withoutCredentials(origin) : origin] : []), remote, other];
+  return [...known.flat(), remote, other];
 }

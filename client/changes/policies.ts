@@ -6,7 +6,13 @@ import {
   withoutKeys,
   withRevocations,
 } from '../../core/change/policy-diff.js';
-import { describeMissed, type PolicyFile, type Standing, standingOf } from '../../core/change/policy-standing.js';
+import {
+  beside,
+  describeMissed,
+  type PolicyFile,
+  type Standing,
+  standingOf,
+} from '../../core/change/policy-standing.js';
 import type { PolicyVersion } from '../../core/protocol/lookup.js';
 import type { InForce, Policy } from '../../core/schemas/policy.js';
 import { unenforceable } from '../../core/task/pricing.js';
@@ -14,7 +20,7 @@ import type { Duration } from '../../core/util/duration.js';
 import { InputError, NotFoundError, RefusedError } from '../../core/util/errors.js';
 import { entryOf } from '../../core/util/json.js';
 import { oneLine } from '../../core/util/text.js';
-import { policyFileOf, pullInto } from '../config/policy-file.js';
+import { policyFileOf, pullInto, sourceOf } from '../config/policy-file.js';
 import { policyWithRemotes } from '../config/remotes.js';
 import { lookUp } from '../connection/lookup.js';
 import type { Session } from '../connection/session.js';
@@ -41,6 +47,8 @@ export interface ProposedPolicy {
   calledOff?: true;
 }
 
+const NO_FILE = 'no file';
+
 /** The pool's policy. Every way of altering it is a change, which passes the same review and gate. */
 export class Policies {
   readonly #session: Session;
@@ -56,7 +64,7 @@ export class Policies {
     return policy;
   }
 
-  /** Proposes the configuration's governed keys as the next version, unless that would undo another's change. */
+  /** Proposes the configuration's policy keys as the next version, unless that would undo another's change. */
   async apply({
     overwrite = false,
     ...options
@@ -116,6 +124,11 @@ export class Policies {
     return { version: current.version, pulled, replaced, edits: edits.map(withoutKeys) };
   }
 
+  get #besideFile(): string {
+    const { file, policyAsOf } = this.#session.local;
+    return file === undefined ? NO_FILE : beside(sourceOf({ file, policyAsOf }));
+  }
+
   async #fileUnder(current: InForce, by?: string): Promise<PolicyFile> {
     const { local, user } = this.#session;
     const { file, policy } = local;
@@ -143,11 +156,12 @@ export class Policies {
     for await (const next of this.history()) {
       versions.push(next);
       if (to === undefined ? !lastStable(versions, current) : next.version !== to) continue;
-      return this.propose(next.policy, {
+      return this.#propose(current, next.policy, {
         reason: `Back to version ${next.version}.`,
         ...options,
         share: 100,
         watch: '0s',
+        source: this.#besideFile,
       });
     }
     throw new NotFoundError(
@@ -158,7 +172,8 @@ export class Policies {
 
   /** Takes a person's name, or a public key. An open change is called off first, as it may be that key's own. */
   async revoke(who: string, options: ChangeOptions = {}): Promise<ProposedPolicy> {
-    const { policy, version } = await this.current();
+    const current = await this.current();
+    const { policy } = current;
     const { access } = policy;
     const key =
       entryOf(access?.people ?? {}, who)?.key ??
@@ -167,12 +182,12 @@ export class Policies {
       throw new NotFoundError('key_not_found', `The policy has no person or key "${who}". See: yardmaster keys list`);
     if (await (await callOff(this.#session, 'policy'))?.result()) return this.revoke(who, options);
     const next = { ...policy, access: { ...access, revoked: [...access.revoked, key] } };
-    return this.propose(next, {
+    return this.#propose(current, next, {
       reason: `Revoke the key of ${who}.`,
       ...options,
       share: 100,
       watch: '0s',
-      replaces: version,
+      source: this.#besideFile,
     });
   }
 
@@ -187,7 +202,7 @@ export class Policies {
     const current = await this.current();
     return this.#propose({ ...current, version: replaces ?? current.version }, given, {
       ...options,
-      source: 'no file',
+      source: NO_FILE,
     });
   }
 

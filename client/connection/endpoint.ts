@@ -59,7 +59,7 @@ export function isListening({ address }: Endpoint): Promise<boolean> {
 export function unreachable({ address, embedded, through }: Endpoint, cause: unknown): UnreachableError {
   if (through !== undefined) {
     const fix =
-      'Run yardmaster up there, and see that server.port is the same on both, and that it lets this account in.';
+      'Run yardmaster up there. If its server.port is not the usual one, give it to join as --port, or set it in this file. If you log in as another account than the one that runs up, list that under server.accounts there.';
     return new UnreachableError('temporal_unreachable', `Temporal does not answer on ${through}. ${fix}`, { cause });
   }
   const fix = embedded

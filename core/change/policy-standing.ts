@@ -29,6 +29,9 @@ export interface Standing {
   missed: Missed[];
 }
 
+/** The source of a rollback or a revocation that was ordered where this file is. Its user knows of that. */
+export const beside = (source: string): string => `beside ${source}`;
+
 const overlap = (one: readonly string[], other: readonly string[]): boolean =>
   one.slice(0, other.length).every((key, index) => key === other[index]);
 
@@ -49,9 +52,9 @@ export async function standingOf(
 
   const touches = (from: Policy, to: Policy, keys: string[]): boolean =>
     differencesOf(from, to).some((change) => overlap(change.keys, keys));
-  // A version of 0.2.0 or before names no source, and nor does one that only records a remote.
+  // Versions of 0.2.0 and before name no source, and nor do those that only record a remote.
   const isOwn = ({ source, author, change, version }: PolicyVersion): boolean =>
-    !source && (file.users.includes(author) || (change === '' && version > 1));
+    (!source || source === beside(file.source)) && (file.users.includes(author) || (change === '' && version > 1));
   const causeOf = ({ keys }: KeyedDifference): PolicyVersion | undefined => {
     const later = versions.filter(({ policy }, index) => touches((versions[index + 1] ?? base).policy, policy, keys));
     const others = touches(base.policy, inForce, keys) ? later.find((version) => !isOwn(version)) : undefined;

@@ -1,6 +1,7 @@
 import type { TrafficStatus } from '../change/traffic/status.js';
 import type { Work } from '../review/evidence.js';
 import type { Policy, VersionedPolicy } from '../schemas/policy.js';
+import type { ForgeSettings } from '../schemas/services.js';
 import type { Remotes } from '../security/remote.js';
 import type { Signature, Stamp } from '../security/signature.js';
 import type { TaskView } from '../task/view.js';
@@ -70,8 +71,11 @@ export interface RepoWorker {
   /** Whether other machines can reach the work that is done on this one. */
   shares: boolean;
   remote?: string;
-  /** Its settings that hold for the repository on any machine, and have no secret. */
-  portable?: object;
+  /** Its settings that a machine which joins may take over. */
+  sshUrl?: string;
+  hooks?: boolean;
+  forge?: Pick<ForgeSettings, 'kind' | 'api' | 'repo'>;
+  network?: string[];
 }
 
 /** One machine asks another whether it serves a repository at this remote, and with `task`, for that task's work. */
@@ -87,6 +91,8 @@ export interface Trial {
   /** They run after `setup`. Without them, only a fetch and a push are tried. */
   commands?: string[];
   hooks?: 'empty';
+  /** Only the forge's token is tried. */
+  forge?: true;
   /** The commit to run them on, with work that has it beneath. By default it is the branch's tip. */
   of?: WorkOf & { base: string };
 }

@@ -141,16 +141,6 @@ export interface RepoSettings extends RepoRules {
   sandbox?: SandboxSettings | false;
 }
 
-/** What a machine that joins takes over. Only limits of the sandbox travel, and nothing that opens a machine's own ports. */
-export function portableOf({ hooks, forge: { kind, api, repo }, sandbox: box, deliver }: RepoSettings): object {
-  const isLimited = box && !box.network.includes('*');
-  return {
-    ...(!hooks && { hooks }),
-    ...((deliver === 'pr' || kind !== 'github' || (api ?? repo) !== undefined) && { [kind]: { api, repo } }),
-    ...(isLimited && { sandbox: { network: box.network.filter((host) => !/^(localhost|127\.|\[::1)/.test(host)) } }),
-  };
-}
-
 /** Sizes are in bytes. */
 export interface StorageSettings {
   checkpoint: Duration;

@@ -45,7 +45,7 @@ export const access: z.ZodType<Access> = object({
   if (having('admin') < approvers || (notSubmitter && having('admin', 'operator') <= approvers)) {
     const more = notSubmitter ? ', and one more admin or an operator to propose' : '';
     fault(
-      `nobody could change the policy again; it needs ${approvers} with the role admin and a key that is not revoked${more}`,
+      `nobody could change the policy again; it needs ${approvers} with the role admin and a key that is not revoked${more}. Add a person first`,
     );
   }
 });

@@ -33,6 +33,9 @@ export function readAddress(remote: string): Address {
   };
 }
 
+/** As `git@host:path` and `ssh://git@host/path` do. Neither can hold a password, or name a program for git to run. */
+export const namesSshUser = (url: string): boolean => /^(ssh:\/\/)?\w[\w.-]*@\w[\w.-]*(:(?!:)|\/)/.test(url);
+
 /** Without credentials. */
 export function formatAddress({ protocol, host, port, path, account }: Address): string {
   if (protocol === 'file') return path;

@@ -119,8 +119,11 @@ export function deadlineMsOf({ deadline }: Task, submittedAtMs: number): number 
   return durationFault(deadline) ? Date.parse(deadline) : submittedAtMs + toMs(deadline);
 }
 
-export function describeNeeds({ requires, worktree }: Needs): string {
-  const wants = [requires.length > 0 && `with [${requires.join(', ')}]`, worktree && 'that can edit a repository'];
+export function describeNeeds({ requires, worktree, repo }: Needs): string {
+  const wants = [
+    requires.length > 0 && `with [${requires.join(', ')}]`,
+    worktree && `that can edit ${repo ?? 'a repository'}`,
+  ];
   return ['agent', ...wants].filter(Boolean).join(' ');
 }
 

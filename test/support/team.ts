@@ -19,6 +19,9 @@ echo '{"type":"item.completed","item":{"id":"1","type":"agent_message","text":"D
 echo '{"type":"turn.completed","usage":{"input_tokens":1,"cached_input_tokens":0,"output_tokens":1}}'
 `;
 
+/** As a machine's `.gitconfig`, it ends each push to a `file:` remote before that has begun. */
+export const CANNOT_PUSH = '[receive]\nunpackLimit = refused\n';
+
 export type Change = (config: ReturnType<typeof parse>) => void;
 
 export class Member {

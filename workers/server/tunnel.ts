@@ -88,7 +88,7 @@ async function startTunnel({ destination, sshConfig, localPort, remotePort }: Tu
   while (!existsSync(socket)) {
     if (failure !== undefined) {
       rmSync(folder, { recursive: true });
-      const fix = `This has to work without asking anything: ssh ${destination} true`;
+      const fix = `This has to log in without asking anything, and then wait: ssh -N ${sshConfig ? `-F ${sshConfig} ` : ''}${destination}`;
       throw new YardError('tunnel_failed', `ssh did not open a tunnel to ${destination}. ${failure}\n${fix}`);
     }
     await sleep(50);

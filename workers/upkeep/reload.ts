@@ -53,8 +53,9 @@ export function keepReloading(config: Config, onReload: () => Promise<void>, sto
       await onReload();
       say(`Read ${file} again. New work has its settings under ${reloaded.join(', ')}.`);
     }
-    if (drift.length > 0 && read.holdsPolicy && !isPulled)
-      say(`Not in force yet, as part of the policy: ${listSome(drift)}. To apply it: yardmaster policy apply`);
+    const pull = read.holdsPolicy ? '' : 'yardmaster policy pull && ';
+    if (drift.length > 0 && !isPulled)
+      say(`Not in force yet, as part of the policy: ${listSome(drift)}. To apply it: ${pull}yardmaster policy apply`);
     if (waiting.length > 0) say(`warning: Not in force until this process is restarted: ${waiting.join(', ')}.`);
   };
   const inTurn = inBatches<void>(reload);

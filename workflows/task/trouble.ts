@@ -39,7 +39,10 @@ export class RepoTrouble {
     }
     const reason = clause(problem.message, 400);
     state.trail.note('monitor', 'repository-waits', `Waits for repository ${repo}: ${reason}.`, { code: problem.code });
-    state.enter(at, `repository ${repo} to work again: ${reason}`);
+    state.enter(
+      at,
+      `${problem.code === 'machine_rests' ? `a machine to take ${repo}` : `repository ${repo} to work again`}: ${reason}`,
+    );
     const alarms = at === 'preparing' || at === 'queued' ? [timetable.deadline] : [];
     const { cause } = await state.saveAndWait(interruptible(() => this.untilMended(problem, reason), { alarms }));
     if (cause) return timetable.missDeadline();

@@ -6,7 +6,7 @@ import { ApplicationFailure } from '@temporalio/common';
 import type { RepoWorker } from '../../../core/protocol/lookup.js';
 import { branchOf } from '../../../core/protocol/names.js';
 import type { Work } from '../../../core/review/evidence.js';
-import { portableOf } from '../../../core/schemas/config.js';
+import { namesSshUser } from '../../../core/security/remote.js';
 import type { NamedRepo } from '../../../core/task/plan.js';
 import { SECOND } from '../../../core/util/duration.js';
 import { messageOf, YardError } from '../../../core/util/errors.js';
@@ -66,12 +66,19 @@ export function createDelivery(machine: Machine): Delivery {
         return (await findOn(clone, work, branch)) ?? null;
       }),
 
-    whoKeeps: async (repo) => ({
-      worker: machine.id,
-      shares: machine.clone(repo).shares,
-      remote: machine.config.policy.repos[repo]?.remote,
-      portable: portableOf(machine.clone(repo).settings),
-    }),
+    async whoKeeps(name) {
+      const { shares, settings } = machine.clone(name);
+      const { url, hooks, forge, sandbox } = settings;
+      return {
+        worker: machine.id,
+        shares,
+        remote: machine.config.policy.repos[name]?.remote,
+        sshUrl: namesSshUser(url) ? url : undefined,
+        hooks,
+        forge: { kind: forge.kind, api: forge.api, repo: forge.repo },
+        network: sandbox ? sandbox.network : undefined,
+      };
+    },
 
     awaitCleanTarget: ({ task, repo, work }) =>
       journalled(machine, async () => {

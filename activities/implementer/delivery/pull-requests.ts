@@ -19,6 +19,7 @@ import { RateLimited, Refused } from '../../adapters/services/service.js';
 import { journalled } from '../../host/journal.js';
 import type { Machine } from '../../host/machine.js';
 import { notYet } from '../../support/polling.js';
+import { doubtToken } from '../../tester/fitness.js';
 import { type DeliveryResult, fitOnto, type Landed, landedBefore } from './landing.js';
 import { PullBranch, type Round, type Taken } from './pull-branch.js';
 
@@ -67,6 +68,7 @@ export function createPullRequests(machine: Machine): PullRequests {
       } catch (error) {
         if (error instanceof RateLimited) throw notYet(error.message, error.waitMs);
         if (!(error instanceof Refused)) throw error;
+        await doubtToken(machine, repo.name, error);
         return { kind: 'stuck', problem: { code: error.code, message: error.message } };
       }
     });

@@ -77,7 +77,7 @@ export function endRest(program: Program): void {
 export function rebuild(program: Program): void {
   program
     .command('rebuild')
-    .description('have the orchestrator read its leases and queue back from the tasks')
+    .description('have the orchestrator read its slots and queue back from the tasks')
     .addHelpText('after', examples('rebuild'))
     .action(() =>
       give(program, { action: 'rebuild' }, (yard) => yard.rebuild(), 'Rebuilding. Running attempts are not disturbed.'),

@@ -10,7 +10,7 @@ export function policy(program: Program): void {
 
   group
     .command('apply')
-    .description("propose the configuration's governed keys as the next version of the policy")
+    .description("propose the configuration's policy keys as the next version of the policy")
     .option(...REASON)
     .option(...BY)
     .option(...YES)
@@ -37,8 +37,9 @@ export function policy(program: Program): void {
           yard.policies.standing(),
         ]);
         answer(program, { version, changes, missed, applied: false }, () => [
-          ...linesOf(changes),
           ...standingLines({ missed, edits: [] }).map((line) => printable(clip(line, 400))),
+          missed.length > 0 && 'As it is, the file would change this:',
+          ...linesOf(changes),
           `${changes.length === 0 ? 'No difference. ' : ''}Policy version ${version} stays in force.`,
         ]);
       }),

@@ -41,7 +41,7 @@ export function machinesOf(pool: WithMachines): FleetMachine[] {
       state: live.length === 0 ? 'offline' : drained ? 'drained' : rests ? 'resting' : 'ready',
       drained,
       faults: live.length === 0 ? [] : all(({ faults }) => faults.map(({ why }) => `Machine ${name} ${why}.`)),
-      control: reports.some(({ control }) => control),
+      control: live.some(({ control }) => control),
       agents: all(({ agents }) => agents).filter((agent) => homeOfAgent(pool, agent)?.machine === machine),
       repos: all(({ repos }) => repos),
       checkSlots: Math.max(0, ...all(({ slots }) => [slots])),

@@ -8,7 +8,7 @@ import { freePorts } from '../../../activities/adapters/network/ports.js';
 import type { Daemon } from '../../support/cli.js';
 import { ownPool } from '../../support/pool.js';
 import { sshServer } from '../../support/ssh.js';
-import { firstMachine, machineIs, member, TOOL } from '../../support/team.js';
+import { CANNOT_PUSH, firstMachine, machineIs, member, TOOL } from '../../support/team.js';
 
 async function team(rules: object = {}) {
   const pool = await ownPool();
@@ -109,7 +109,7 @@ it("takes over the repository's forge and limits, and leaves out one that it can
   });
 
   const reader = member(pool, 'reader');
-  writeFileSync(join(reader.dir, 'home/.gitconfig'), '[url "file:///nowhere/"]\npushInsteadOf = file://\n');
+  writeFileSync(join(reader.dir, 'home/.gitconfig'), CANNOT_PUSH);
   await reader.cli(...joining, '--client');
   expect((await reader.cli(...joining)).stderr).toMatch(/will not serve shop: git cannot both read and push/);
   const submitted = await reader.cli('submit', 'Add a file', '--repo', 'shop', '--dry-run');
@@ -121,6 +121,23 @@ it("takes over the repository's forge and limits, and leaves out one that it can
   await Promise.all([reader.installCodex().start(...joining), other.start(...joining, '--name', 'other')]);
   expect(Object.keys(parse(readFileSync(reader.file, 'utf8')).repos)).toEqual(['shop']);
   expect(Object.keys((await pool.yard.policy()).policy.agents)).toHaveLength(4);
+});
+
+it("reaches an SSH remote as the user that the first machine's url names", async () => {
+  const { pool, first, worker, joining } = await team();
+  // An ssh that lets only the user git in, and then runs git's command here.
+  const ssh = join(pool.dir, 'ssh-for-git');
+  writeFileSync(ssh, '#!/bin/sh\n[ "$1" = git@forge.example ] && exec sh -c "$2"\n', { mode: 0o755 });
+  const url = `ssh://git@forge.example${join(pool.dir, 'shop')}`;
+  const third = member(pool, 'third');
+  for (const { dir } of [first, third])
+    writeFileSync(join(dir, 'home/.gitconfig'), `[core]\nsshCommand = ${ssh}\n[ssh]\nvariant = simple\n`);
+  await worker.stop();
+  first.copyFile((config) => (config.repos.shop.url = url));
+  await expect.poll(() => pool.worker.output.stderr).toContain('again');
+  expect((await first.cli('policy', 'apply', '--overwrite', '--yes')).code).toBe(0);
+  await third.start(...joining);
+  expect(parse(readFileSync(third.file, 'utf8')).repos.shop.url).toBe(url);
 });
 
 it('goes on from a backup on another machine, and lands no task twice', async () => {

@@ -32,7 +32,7 @@ async function signIn(person: Member) {
     await reviewOf(page, id);
     const answered = page.waitForResponse('**/decisions');
     await page.keyboard.press('a');
-    return (await answered).json();
+    await answered;
   };
   return { token, call, page, approve };
 }
@@ -66,12 +66,13 @@ it('lets two people approve in the console, each with a key that only their own 
   await asDee.call('/tasks/one/decisions', { decision: 'rework', note: 'Make it two', digest: first.digest });
   await pool.yard.task('one').waitForGate();
   await Promise.all([asCy, asDee].map(({ page }) => page.reload()));
-  expect((await asCy.approve('one')).awaited).toBe(1);
+  await asCy.approve('one');
+  expect((await pool.yard.task('one').show()).gate?.approvals).toEqual(['cy']);
   expect((await bob.cli('show', 'one')).stdout).toMatch(/dee asked for this\n.*Make it two/);
   const inbox = async () => (await asCy.call('/gates?mine=true')).body.tasks.map(({ id }: { id: string }) => id);
   await expect.poll(inbox).toEqual(['two']);
   expect((await cy.cli('approve')).stderr).toContain('Left for others, as you have approved it: one');
-  expect((await asDee.approve('one')).awaited).toBe(0);
+  await asDee.approve('one');
   expect((await pool.yard.task('one').result()).status).toBe('succeeded');
 
   const { entries } = (await dee.cli('audit', 'show', 'one', '--event', 'approve', '--json')).json();

@@ -8,7 +8,7 @@ import { VERSION } from '../../../core/protocol/version.js';
 import { idlePool, type TestPool } from '../../support/pool.js';
 import { TOKEN } from '../../support/sites/board.js';
 import { GitHubStandIn } from '../../support/sites/github.js';
-import { type Change, firstMachine, machineIs, member, TOOL } from '../../support/team.js';
+import { CANNOT_PUSH, type Change, firstMachine, machineIs, member, TOOL } from '../../support/team.js';
 
 async function twoMachines(rules: object = {}, changeFar: Change = () => {}, worker: object = {}) {
   const pool = await idlePool();
@@ -94,10 +94,10 @@ it('ends a rest when a commit has mended what failed there', async () => {
 it('rests a machine that cannot push, before its agent does work that no other could reach', async () => {
   const { pool, far } = await twoMachines();
   const gitconfig = join(far.dir, 'home/.gitconfig');
-  writeFileSync(gitconfig, '[url "file:///nowhere/"]\npushInsteadOf = file://\n');
+  writeFileSync(gitconfig, CANNOT_PUSH);
   await far.start('worker', '--agent', 'there');
   const task = await submit(pool, 'one', { requires: ['there'] });
-  expect((await machineIs(pool, 'far', 'resting')).faults.join()).toContain('nowhere');
+  expect((await machineIs(pool, 'far', 'resting')).faults.join()).toContain('refused');
   expect(pool.records('start', 'one')).toEqual([]);
   writeFileSync(gitconfig, '');
   expect(await checkedOn(task)).toMatch(/^awaiting-approval/);
@@ -182,7 +182,7 @@ it('lists the machines, gives work only where its repository is, and drains a ma
   expect(await checkedOn(await submit(pool, 'g'))).toBe('succeeded first');
 });
 
-it("says at its start that a machine lacks the forge's token, and another delivers", async () => {
+it("says at its start that a machine lacks the forge's token, rests one whose token is refused, and another delivers", async () => {
   const [port] = await freePorts(1);
   const github = { api: `http://127.0.0.1:${port}/api/v3`, repo: 'acme/shop', token: 'file:./token', poll: '300ms' };
   const { pool, far } = await twoMachines({ deliver: 'pr', approval: 'never', github });
@@ -199,6 +199,13 @@ it("says at its start that a machine lacks the forge's token, and another delive
     await expect.poll(proposal).toBe('far');
   }
   expect((await pool.cli('list')).stderr).not.toContain('wait');
+
+  const faultsOfFirst = async () => (await pool.yard.fleet()).machines.find(({ name }) => name === 'first')?.faults;
+  writeFileSync(join(pool.dir, 'token'), 'one-that-has-expired');
+  await expect.poll(faultsOfFirst).toEqual([expect.stringMatching(/no pull request of shop: .*passes on far.*401/)]);
+  writeFileSync(join(pool.dir, 'token'), TOKEN);
+  await expect.poll(faultsOfFirst).toEqual([]);
+  for (const task of tasks) expect((await task.show()).audit.map(({ event }) => event)).not.toContain('escalated');
 });
 
 it('tells two machines on one host apart', async () => {
