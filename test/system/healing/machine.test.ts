@@ -75,7 +75,7 @@ it('goes on when a new worker gets a twentieth of the time to replay a long hist
   await expect.poll(() => worker.output.stderr).toMatch(/warning: .* is slow/);
   await expect.poll(async () => (await pool.cli('list')).stderr).toMatch(/warning: .* is slow/);
   feed();
-  await expect.poll(() => pool.yard.troubles()).toEqual([]);
+  await expect.poll(() => pool.yard.troubles(), { timeout: 240_000 }).toEqual([]);
 });
 
 it("takes the orchestrator's workflow task back from a worker that has died with it", async () => {

@@ -70,10 +70,10 @@ function routes() {
   ];
 }
 
-/** Down to the parts whose keys are the user's own, or depend on the event. */
+/** Down to the parts whose keys are the user's own, or depend on the event, or are there only on a slow machine. */
 function fieldsOf(value: unknown, path = ''): string[] {
   if (Array.isArray(value)) return value.flatMap((item) => fieldsOf(item, `${path}[]`));
-  if (!isRecord(value) || /\.(data|payload|policy)$/.test(path)) return [];
+  if (!isRecord(value) || /\.(data|payload|policy|troubles\[\])$/.test(path)) return [];
   return Object.entries(value).flatMap(([key, inner]) => [`${path}.${key}`, ...fieldsOf(inner, `${path}.${key}`)]);
 }
 

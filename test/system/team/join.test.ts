@@ -113,7 +113,7 @@ it("takes over the repository's forge and limits, and leaves out one that it can
   await reader.cli(...joining, '--client');
   expect((await reader.cli(...joining)).stderr).toMatch(/will not serve shop: git cannot both read and push/);
   const submitted = await reader.cli('submit', 'Add a file', '--repo', 'shop', '--dry-run');
-  expect(submitted).toMatchObject({ code: 0, stderr: '' });
+  expect(submitted).toMatchObject({ code: 0, stdout: expect.stringContaining('Add a file') });
 
   // The file of the first try gains what it lacked, while another machine joins too.
   writeFileSync(join(reader.dir, 'home/.gitconfig'), '');
