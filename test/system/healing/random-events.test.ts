@@ -180,7 +180,7 @@ it('a task waits with a reason or ends, whatever happens to it', async () => {
   const { client, native } = await connections();
   const workflowBundle = { code: workflowCode(false) };
   const workers = await Promise.all(
-    ['', '.agent.a', '.repo.shop'].map((queue) =>
+    ['', '.agent.a', '.repo.shop', '.checks.shop', '.delivery.shop'].map((queue) =>
       Worker.create({
         connection: native,
         taskQueue: `yardmaster.${POOL}${queue}`,
