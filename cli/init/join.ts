@@ -69,8 +69,7 @@ export async function joinPool(
       if (!isKept) writeFileSync(file, text, { flag: earlier ? 'w' : 'wx' });
       say(`${isKept ? 'Kept' : 'Wrote'} ${file}`);
       for (const [name, { forge }] of Object.entries(config.repos))
-        if (forge.api)
-          say(`For pull requests of ${name}, this machine sends ${forge.token} to ${printable(forge.api)}.`);
+        if (forge.api) say(`For pull requests of ${name}, this machine sends its token to ${printable(forge.api)}.`);
       if (!options.client) await proposeAgents(policies, config, say);
       return { file, pool, agents: Object.keys(config.agents) };
     } finally {
