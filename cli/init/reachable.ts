@@ -74,11 +74,11 @@ function takenOver({ hooks, forge, network }: RepoWorker, deliver: RepoRules['de
 
 /** The pool records no login, and its people may use different protocols. A checkout here shows which one works. */
 async function spellingsOf(remote: string, sshUrl = ''): Promise<string[]> {
-  if (isAbsolute(remote)) return [pathToFileURL(remote).href];
   const { stdout } = await git(['remote', 'get-url', 'origin'], { cwd: process.cwd() }).catch(() => ({ stdout: '' }));
   const origin = stdout.trim();
   const given = [withoutCredentials(origin), namesSshUser(sshUrl) ? sshUrl : ''].filter(Boolean);
   const known = await Promise.all(given.map(async (url) => (isSameRemote(await remoteOf(url), remote) ? [url] : [])));
+  if (isAbsolute(remote)) return [...known.flat().filter(namesSshUser), pathToFileURL(remote).href];
   const { protocol, host, path } = readAddress(remote);
   const onForge = `${host}${path.startsWith('/') ? '' : '/'}${path}`;
   const other = protocol === 'ssh' ? `https://${onForge}` : `git@${onForge.replace('/', ':')}`;
