@@ -67,7 +67,10 @@ export type RepoActivities = CodeTester &
   RepoProbe;
 
 /** On the queue of each machine that serves a repository. */
-export type MachineActivities = Peer;
+export type MachineActivities = Peer & {
+  /** Runs one of a repository's roles, for work that only this machine has. */
+  runRole(repo: string, role: keyof RepoActivities, request: unknown): Promise<unknown>;
+};
 
 /** On each tracker's queue, served by the control workers whose file has it. */
 export type TrackerActivities = Tickets;

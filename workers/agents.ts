@@ -8,7 +8,7 @@ import { createImplementer } from '../activities/implementer/implementer.js';
 import { createSigning } from '../activities/implementer/signing.js';
 import { createStacking } from '../activities/implementer/stacking.js';
 import { createTakeover } from '../activities/implementer/takeover.js';
-import type { RepoActivities } from '../activities/index.js';
+import type { MachineActivities, RepoActivities } from '../activities/index.js';
 import { createPeer } from '../activities/monitor/peer.js';
 import { createRepoProbe, reportingTrouble } from '../activities/monitor/repo-probe.js';
 import { createCodeReviewer } from '../activities/reviewer/reviewer.js';
@@ -54,12 +54,16 @@ export class AgentQueues {
   newFor(agents: readonly string[], repos: readonly string[]): WorkerOptions[] {
     const { machine, served, forRepos } = this;
     const { pool } = machine.config;
+    const own: MachineActivities = {
+      ...createPeer(machine),
+      runRole: (repo, role, request) => Reflect.apply(reportingTrouble(machine, repo, forRepos)[role], null, [request]),
+    };
     const always = [
       ...agents.map((name) => ({
         taskQueue: agentQueue(pool, name),
         activities: createImplementer(machine, name, this.signals),
       })),
-      ...(repos.length > 0 ? [{ taskQueue: machineQueue(pool, machine.site), activities: createPeer(machine) }] : []),
+      ...(repos.length > 0 ? [{ taskQueue: machineQueue(pool, machine.site), activities: own }] : []),
       ...repos.map((name) => ({
         taskQueue: repoQueue(pool, name),
         activities: reportingTrouble(machine, name, forRepos),

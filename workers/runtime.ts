@@ -6,7 +6,7 @@ import { oneLine } from '../core/util/text.js';
 import type { Log } from './telemetry/telemetry.js';
 
 const REPEAT_AFTER_MS = 30_000;
-const EXPECTED = new Set<unknown>([FAILURE.transient, FAILURE.trouble, FAILURE.invalidTask]);
+const EXPECTED = new Set<unknown>([FAILURE.transient, FAILURE.trouble, FAILURE.elsewhere, FAILURE.invalidTask]);
 let installed = false;
 
 /** Sets up the SDK for this process: Yardmaster handles signals itself, and prints each warning once, as one line. */

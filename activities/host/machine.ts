@@ -112,9 +112,10 @@ export class Machine {
     return {
       hasPeer: () => peers.ask({ repo, remote }),
       request: (task) => peers.ask({ repo, remote, task }),
+      whoHas: (commit) => peers.whoHas({ repo, remote, commit }),
       passesScan: async (work) => {
-        const { files, complete } = await scanChange(this.clone(repo), work, await this.knownSecrets());
-        return complete && files.every(({ secrets }) => secrets.length === 0);
+        const { files, doubtful, complete } = await scanChange(this.clone(repo), work, await this.knownSecrets());
+        return complete && doubtful.length === 0 && files.every(({ secrets }) => secrets.length === 0);
       },
     };
   }

@@ -38,6 +38,13 @@ export class Peers {
     return (await Promise.all(answers)).includes(true);
   }
 
+  /** The site of a machine that has the commit. */
+  async whoHas(request: PeerRequest & { commit: string }): Promise<string | undefined> {
+    for (const site of await this.sitesWith(request.repo))
+      if (await this.lookUp({ kind: 'peer', site, ...request }, '40s').catch(() => false)) return site;
+    return undefined;
+  }
+
   async sitesWith(repo: string): Promise<string[]> {
     return this.sitesOf(await pollersOf(this.client, repoQueue(this.pool, repo)));
   }

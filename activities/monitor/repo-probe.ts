@@ -6,6 +6,7 @@ import { sha256 } from '../../core/review/digest.js';
 import { FAILURE } from '../../core/task/assignment.js';
 import { ownerOf } from '../../core/task/blame.js';
 import type { NamedRepo } from '../../core/task/plan.js';
+import { WorkElsewhere } from '../adapters/git/clone.js';
 import { redactSecrets } from '../adapters/secrets/secret-scan.js';
 import { Secrets } from '../adapters/secrets/secrets.js';
 import { describeWorkflow } from '../adapters/workflows.js';
@@ -62,6 +63,7 @@ export function reportingTrouble<Roles extends object>(
     const problem = problemOf(machine.config.dataDir, error);
     const { code, message } = problem;
     if (error instanceof CancelledFailure) throw error;
+    if (error instanceof WorkElsewhere) throw ApplicationFailure.nonRetryable(message, FAILURE.elsewhere, error.site);
     if (ownerOf(code) !== 'machine' && ownerOf(code) !== 'repository') throw error;
     void doubtMachine(machine, repo, problem);
     const said = await redactSecrets(Secrets.of(machine.config).mask(message));

@@ -78,11 +78,14 @@ export interface RepoWorker {
   network?: string[];
 }
 
-/** One machine asks another whether it serves a repository at this remote, and with `task`, for that task's work. */
+/** One machine asks another whether it serves a repository at this remote. */
 export interface PeerRequest {
   repo: string;
   remote: string;
+  /** It is also to share this task's work. */
   task?: string;
+  /** It says yes only if it has this commit. */
+  commit?: string;
 }
 
 /** What one machine asks another to run, to tell whether a failure is its own. */

@@ -125,6 +125,8 @@ export const FAILURE = {
   invalidTask: 'InvalidTask',
   /** A repository's role met a fault that is not the work's. Its detail is the error's code. */
   trouble: 'Trouble',
+  /** A repository's role needs work that another machine keeps to itself. Its detail is that machine's site. */
+  elsewhere: 'WorkElsewhere',
 } as const;
 
 /** What an agent, as Domain Specialist or as Planner, has said of a task. */

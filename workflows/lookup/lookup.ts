@@ -5,6 +5,7 @@ import { compareShares } from '../../core/change/traffic/summary.js';
 import type { Lookup, LookupAnswers } from '../../core/protocol/lookup.js';
 import { agentQueue, machineQueue, poolOf, repoQueue } from '../../core/protocol/names.js';
 import { Hosts } from '../shared/hosts.js';
+import { repoActivities } from '../shared/repo-activities.js';
 
 /** A person is waiting for the answer, so a missing worker is reported soon. */
 const PROMPTLY = { scheduleToStartTimeout: '5s', startToCloseTimeout: '30s', retry: { maximumAttempts: 1 } } as const;
@@ -15,7 +16,7 @@ export async function lookup(request: Lookup): Promise<LookupAnswers[Lookup['kin
   const agent = (name: string): AgentActivities =>
     proxyActivities<AgentActivities>({ ...PROMPTLY, taskQueue: agentQueue(pool, name) });
   const repo = (name: string): RepoActivities =>
-    proxyActivities<RepoActivities>({ ...PROMPTLY, taskQueue: repoQueue(pool, name) });
+    repoActivities(pool, name, () => ({ ...PROMPTLY, taskQueue: repoQueue(pool, name) }));
   switch (request?.kind) {
     case 'task':
       return proxyLocalActivities<ControlActivities>(PROMPTLY).recallTask(request.task);

@@ -11,6 +11,7 @@ import type { RetryRules } from '../../core/schemas/policy.js';
 import { type Assignment, FAILURE } from '../../core/task/assignment.js';
 import type { CodePlan } from '../../core/task/plan.js';
 import { toMs } from '../../core/util/duration.js';
+import { repoActivities } from '../shared/repo-activities.js';
 
 /** Shows the pool's backoff in the Web UI. The activity sets each actual delay, since the server adds no jitter. */
 function retryPolicyOf(rules: RetryRules, maximumAttempts: number): RetryPolicy {
@@ -70,14 +71,12 @@ export function repoRoles(
   options: ActivityOptions & { summary: string },
 ): ActivityInterfaceFor<RepoActivities> {
   const { name } = plan.repo;
-  const on = (duty: Duty | undefined): ActivityInterfaceFor<RepoActivities> =>
-    proxyActivities<RepoActivities>({
-      taskQueue: duty ? dutyQueue(pool, name, duty) : repoQueue(pool, name),
-      startToCloseTimeout: NO_LIMIT,
-      heartbeatTimeout: toMs(plan.heartbeatTimeout),
-      // The workflow waits such trouble out, so that it can say why.
-      retry: { ...retryPolicyOf(plan.retry, REPO_ATTEMPTS), nonRetryableErrorTypes: [FAILURE.trouble] },
-      ...options,
-    });
-  return new Proxy(on(undefined), { get: (_, role: keyof RepoActivities) => on(DUTY_OF[role])[role] });
+  return repoActivities(pool, name, (role) => ({
+    taskQueue: DUTY_OF[role] ? dutyQueue(pool, name, DUTY_OF[role]) : repoQueue(pool, name),
+    startToCloseTimeout: NO_LIMIT,
+    heartbeatTimeout: toMs(plan.heartbeatTimeout),
+    // The workflow waits such trouble out, so that it can say why.
+    retry: { ...retryPolicyOf(plan.retry, REPO_ATTEMPTS), nonRetryableErrorTypes: [FAILURE.trouble] },
+    ...options,
+  }));
 }

@@ -21,7 +21,20 @@ export interface Sharing {
   hasPeer(): Promise<boolean>;
   /** Asks them to share a task's work. Returns whether one answered. */
   request(task: string): Promise<boolean>;
+  /** The site of one that has the commit. */
+  whoHas(commit: string): Promise<string | undefined>;
   passesScan(work: Work): Promise<boolean>;
+}
+
+/** The machine at `site` has the commit, and has not shared it. */
+export class WorkElsewhere extends YardError {
+  constructor(
+    commit: string,
+    readonly site: string,
+  ) {
+    const why = 'It has not passed the scan for secrets, or the remote has refused it';
+    super('work_missing', `Commit ${commit} is only on the machine that made it. ${why}.`);
+  }
 }
 
 export interface CloneOptions {
@@ -230,9 +243,11 @@ export class Clone {
     // The remote may have only an earlier checkpoint.
     if (!(await this.has(commit)) && this.shares && (await this.sharing?.request(task))) await fetch();
     if (!(await this.has(commit))) {
+      const site = await this.sharing?.whoHas(commit);
+      if (site !== undefined) throw new WorkElsewhere(commit, site);
       throw new YardError(
         'work_missing',
-        `Commit ${commit} is neither on this machine nor on the remote. The machine that made it may be down, or its work has not passed the scan for secrets, or shareWork is off.`,
+        `Commit ${commit} is neither on this machine nor on the remote. The machine that made it may be down, or shareWork is off.`,
       );
     }
     // Another machine made it, and may know more of the branch and the tags than this one.
