@@ -1,5 +1,4 @@
 /** The roles in a change of the fleet's policy. */
-import { unenforceable } from '../../core/task/pricing.js';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { getClient } from '@temporalio/activity';
 import { replayUnder } from '../../core/analysis/simulation/policy-replay.js';
@@ -14,10 +13,11 @@ import {
 import { canBeMet, conflictsOf, needsUnder, type OpenWork, reviewPolicy } from '../../core/change/policy-review.js';
 import { judgeTrial, ratesOf, type Sign } from '../../core/change/policy-trial.js';
 import type { PolicyVersion } from '../../core/protocol/lookup.js';
-import { MEMO_KEY, SIGNAL } from '../../core/protocol/messages.js';
+import { MEMO_KEY, poolMemoOf, SIGNAL } from '../../core/protocol/messages.js';
 import { orchestratorId, tasksQuery } from '../../core/protocol/names.js';
 import { sha256 } from '../../core/review/digest.js';
 import type { CheckResult, Finding } from '../../core/review/evidence.js';
+import { modelsOf } from '../../core/routing/machines/machines.js';
 import { rehearseRouting } from '../../core/routing/rehearsal.js';
 import type { PolicyProposal } from '../../core/schemas/change.js';
 import { describeFault, parseWith } from '../../core/schemas/common.js';
@@ -25,6 +25,7 @@ import type { Config } from '../../core/schemas/config.js';
 import { access, type ChangeRules } from '../../core/schemas/governance.js';
 import type { Policy, VersionedPolicy } from '../../core/schemas/policy.js';
 import { type Remotes, withMissingRemotes, withRemotes } from '../../core/security/remote.js';
+import { unenforceable } from '../../core/task/pricing.js';
 import { taskMemoOf } from '../../core/task/view.js';
 import { DAY, isoTime, toMs } from '../../core/util/duration.js';
 import type { Problem } from '../../core/util/errors.js';
@@ -109,8 +110,9 @@ export function createPolicyTarget(ledger: Ledger, config: Pick<Config, 'agents'
       const previous = lastStable(await readPolicies(ledger, { limit: 50, share: 100 }), { ...stable, trial });
       const onlyRevokes = changes.every(({ path }) => path === 'access.revoked');
       const isRollback = onlyRevokes || (previous !== undefined && diffPolicies(next, previous.policy).length === 0);
+      const { machines = [] } = poolMemoOf((await describeWorkflow(orchestratorId(pool)))?.memo) ?? {};
       // A way back, and the revoking of a key, must always be open.
-      const unpriced = isRollback ? undefined : unenforceable(next, config.agents);
+      const unpriced = isRollback ? undefined : unenforceable(next, config.agents, modelsOf(machines));
       if (unpriced) return unpriced;
       return {
         stable,

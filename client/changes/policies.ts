@@ -82,7 +82,7 @@ export class Policies {
       ];
       throw new RefusedError('file_out_of_date', lines.join('\n'));
     }
-    // The control machine judges this too, but knows only the models of its own agents.
+    // The control machine judges this too, but may not know yet which models this file names.
     const isChanged = diffPolicies(current.policy, file.policy).length > 0;
     const unpriced = isChanged ? unenforceable(file.policy, this.#session.local.agents ?? {}) : undefined;
     if (unpriced) throw new RefusedError(unpriced.code, unpriced.message);

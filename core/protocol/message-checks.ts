@@ -107,8 +107,9 @@ export const isTroubleNotice = (value: unknown): value is TroubleNotice => isFou
 
 const fault = v.object({ repo: word, stops: v.picklist(['all', 'forge']), why: text(500) });
 const served = { queue: text(300), control: v.boolean(), agents: v.array(word), repos: v.array(word), slots: amount };
+const models = v.optional(v.record(word, v.nullable(v.string())));
 export const isWorkerReport = check<WorkerReport>(
-  { worker: text(300), name: v.optional(word), ...served, faults: v.array(fault) },
+  { worker: text(300), name: v.optional(word), ...served, models, faults: v.array(fault) },
   32_768,
 );
 

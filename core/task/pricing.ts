@@ -14,16 +14,32 @@ export function modelOf({ model, args }: ProgramSettings): string | undefined {
   return model ?? /(?:^| )(?:-m|--model)[ =](\S+)/.exec(args.join(' '))?.[1];
 }
 
-/**
- * Codex never reports dollars. Whether another program does shows only when it runs. The model of an agent that is not
- * among `settings` is unknown, so it passes if the policy has any price.
- */
-export function unenforceable(policy: Policy, settings: Record<string, AgentSettings>): Problem | undefined {
-  const { prices = {} } = policy;
-  for (const [name, { kind }] of hasDollarBudget(policy) ? Object.entries(policy.agents) : []) {
+/** The model of each Codex agent, or null if its settings name none. */
+export type CodexModels = Record<string, string | null>;
+
+export function codexModels(settings: Record<string, AgentSettings>, names = Object.keys(settings)): CodexModels {
+  const models = names.flatMap((name) => {
     const agent = entryOf(settings, name);
-    const model = agent?.kind === 'codex' ? modelOf(agent) : undefined;
-    if (kind !== 'codex' || (agent ? entryOf(prices, model) : Object.keys(prices).length > 0)) continue;
+    return agent?.kind === 'codex' ? [[name, modelOf(agent) ?? null] as const] : [];
+  });
+  return Object.fromEntries(models);
+}
+
+/**
+ * Codex never reports dollars. Whether another program does shows only when it runs. `reported` is what other machines
+ * have said. An agent whose machine has never been up passes if the policy has any price.
+ */
+export function unenforceable(
+  policy: Policy,
+  settings: Record<string, AgentSettings>,
+  reported: CodexModels = {},
+): Problem | undefined {
+  const { prices = {} } = policy;
+  const models = { ...reported, ...codexModels(settings) };
+  for (const [name, { kind }] of hasDollarBudget(policy) ? Object.entries(policy.agents) : []) {
+    const model = entryOf(models, name) ?? undefined;
+    const isPriced = Object.hasOwn(models, name) ? entryOf(prices, model) : Object.keys(prices).length > 0;
+    if (kind !== 'codex' || isPriced) continue;
     const price = `prices: { ${model ?? 'MODEL'}: { input: …, cachedInput: …, output: … } }`;
     const fix = `${model === undefined ? `Set agents.${name}.model, and add` : 'Add'} ${price}, in dollars for a million tokens.`;
     return {

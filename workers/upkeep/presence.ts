@@ -4,6 +4,7 @@ import type { Machine } from '../../activities/host/machine.js';
 import type { SignalBatcher } from '../../activities/support/signal-batcher.js';
 import { SIGNAL } from '../../core/protocol/messages.js';
 import { hashOf, type WorkerReport } from '../../core/routing/machines/machines.js';
+import { codexModels } from '../../core/task/pricing.js';
 import { inBatches } from '../../core/util/batches.js';
 import type { Log } from '../telemetry/telemetry.js';
 
@@ -31,7 +32,16 @@ export async function keepPresent(
     said = now;
 
     const slots = repos.length > 0 ? machine.checkSlots : 0;
-    const report: WorkerReport = { worker: machine.id, name: config.worker.name, ...rest, repos, slots, faults };
+    const models = codexModels(config.agents, served.agents);
+    const report: WorkerReport = {
+      worker: machine.id,
+      name: config.worker.name,
+      ...rest,
+      models,
+      repos,
+      slots,
+      faults,
+    };
     if (membership.own?.reports.includes(hashOf(report)) || stopped.aborted) return;
     await signals.post([{ signal: SIGNAL.machine, message: report }]);
   };

@@ -1,5 +1,6 @@
 /** The pool's machines, as their workers report them. A machine is a data folder. */
 import { unitHash } from '../../scheduling/backoff.js';
+import type { CodexModels } from '../../task/pricing.js';
 import { canonicalJson } from '../../util/json.js';
 
 /** Something that a machine cannot do for one repository. With `all`, it takes none of its work. */
@@ -19,6 +20,7 @@ export interface WorkerReport {
   queue: string;
   control: boolean;
   agents: string[];
+  models?: CodexModels;
   repos: string[];
   slots: number;
   faults: MachineFault[];
@@ -44,6 +46,7 @@ export interface MachineState {
 /** What a machine's workers read back from the orchestrator's memo. `reports` has a hash of each that is known. */
 export interface MachineNotice extends Pick<MachineState, 'site' | 'name' | 'drained' | 'resumes'> {
   reports: number[];
+  models?: CodexModels;
 }
 
 export interface WithMachines {
@@ -52,9 +55,13 @@ export interface WithMachines {
 
 export const hashOf = (report: WorkerReport): number => unitHash(canonicalJson(report));
 
+export const modelsOf = (sources: readonly { models?: CodexModels }[]): CodexModels =>
+  Object.fromEntries(sources.flatMap(({ models = {} }) => Object.entries(models)));
+
 export function noticesOf({ machines }: WithMachines): MachineNotice[] | undefined {
   return machines?.map(({ site, name, drained, resumes, workers }) => {
-    return { site, name, drained, resumes, reports: workers.flatMap((one) => (one.isGone ? [] : hashOf(one.report))) };
+    const reports = workers.flatMap((one) => (one.isGone ? [] : hashOf(one.report)));
+    return { site, name, drained, resumes, reports, models: modelsOf(workers.map(({ report }) => report)) };
   });
 }
 

@@ -133,6 +133,21 @@ describe('a budget in dollars', () => {
     expect((await pool.cli('policy', 'apply', '--yes')).stderr).toContain('agents.far: Codex reports only tokens');
   });
 
+  it('is refused if only the model that another machine has set lacks a price', async () => {
+    const pool = await idlePool();
+    const elsewhere = { agents: { far: { kind: 'codex' } } };
+    pool.configure({ elsewhere });
+    pool.configure({ agents: { far: { ...codex, model: 'large' } }, dataDir: './far-data' }, 'far.yaml');
+    await pool.start();
+    await pool.start('worker', '--config', 'far.yaml', '--agent', 'far');
+    await expect.poll(async () => (await pool.yard.fleet()).machines).toHaveLength(2);
+    pool.configure({ elsewhere, limits, prices });
+    const { stdout, stderr } = await pool.cli('policy', 'apply', '--yes');
+    expect(stdout + stderr).toContain('Add prices: { large:');
+    pool.configure({ elsewhere, limits, prices: { large: prices.small } });
+    expect((await pool.cli('policy', 'apply', '--yes')).code).toBe(0);
+  });
+
   it('is refused at the first start if it cannot be kept, and a stored one runs on with one alert', async () => {
     const pool = await idlePool({ agents: { codex }, limits });
     await expect(pool.start()).rejects.toThrow('would never stop it');
