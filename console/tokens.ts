@@ -5,7 +5,6 @@
 import { createHmac, createPrivateKey, type KeyObject, randomBytes, timingSafeEqual } from 'node:crypto';
 import { decrypt } from '../client/connection/cipher.js';
 import { signerOf } from '../client/connection/keys.js';
-import { ownerOf } from '../core/security/access.js';
 import type { Scope } from '../core/security/scopes.js';
 import type { Mandate } from '../core/security/signature.js';
 import { Signer } from '../core/security/signing.js';
@@ -13,7 +12,7 @@ import { isoTime } from '../core/util/duration.js';
 import { type Ledger, retryWhileBusy } from '../ledger/database.js';
 import type { Question } from '../ledger/questions.js';
 import { currentPolicy } from '../ledger/tables/policies.js';
-import { readToken, replaceKey, type StoredToken, type TokenInfo } from '../ledger/tables/tokens.js';
+import { hasLostKey, readToken, replaceKey, type StoredToken, type TokenInfo } from '../ledger/tables/tokens.js';
 
 export interface Bearer extends TokenInfo {
   signer: Signer | undefined;
@@ -64,9 +63,7 @@ export async function bearerOf(ledger: Ledger, token: string): Promise<Bearer | 
   if (info.revokedAt !== null || Date.parse(info.expiresAt) <= Date.now()) return undefined;
   const mandate = stored.mandate ?? (await migrate(ledger, token, stored));
   const { access } = mandate ? (await currentPolicy(ledger)).policy : {};
-  return access && !ownerOf(access, mandate?.key)
-    ? undefined
-    : { ...info, signer: mandate && new Signer(keyOf(token), mandate) };
+  return hasLostKey(access, mandate) ? undefined : { ...info, signer: mandate && new Signer(keyOf(token), mandate) };
 }
 
 /** A token of 0.1.0 has its owner's key beside it, which only the token opens. That signs a delegation, and is erased. */

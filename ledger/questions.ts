@@ -13,7 +13,7 @@ import { type Ledger, retryWhileBusy } from './database.js';
 import { type Entry, latestEntries, readAudit } from './tables/entries.js';
 import { readHistory, readWaiting } from './tables/history.js';
 import { currentPolicy } from './tables/policies.js';
-import { addToken, listTokens, revokeToken, type TokenInfo } from './tables/tokens.js';
+import { addToken, type ListedToken, listTokens, revokeToken, type TokenInfo } from './tables/tokens.js';
 import { verifyLedger } from './verify.js';
 
 export type Question =
@@ -42,7 +42,7 @@ export interface Rows {
   history: PastTask;
   waiting: PastTask;
   policy: Policy;
-  tokens: TokenInfo;
+  tokens: ListedToken;
   'revoke-token': string;
   'add-token': TokenInfo & { consoleUrl: string };
 }
@@ -84,7 +84,7 @@ export interface Asker {
 
 export async function* answerTo(ledger: Ledger, question: Question, asker: Asker): AsyncGenerator<Rows[keyof Rows]> {
   const now = isoTime(Date.now());
-  const tokens = async (after?: string): Promise<TokenInfo[]> =>
+  const tokens = async (after?: string): Promise<ListedToken[]> =>
     (await listTokens(ledger, after)).filter(({ name }) => !asker.onlyOwnTokens || name === asker.name);
   switch (question.kind) {
     case 'entries':

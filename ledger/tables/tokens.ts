@@ -1,4 +1,5 @@
-import type { LiveAccess } from '../../core/security/access.js';
+import type { Access } from '../../core/schemas/governance.js';
+import { type LiveAccess, ownerOf } from '../../core/security/access.js';
 import { isScope, type Scope } from '../../core/security/scopes.js';
 import type { Mandate } from '../../core/security/signature.js';
 import { isoTime } from '../../core/util/duration.js';
@@ -18,6 +19,14 @@ export interface TokenInfo {
   expiresAt: string;
   revokedAt: string | null;
 }
+
+export interface ListedToken extends TokenInfo {
+  /** The key that it signs for is no longer in `access`. */
+  keyRevoked: boolean;
+}
+
+export const hasLostKey = (access: Access | undefined, mandate: Mandate | undefined): boolean =>
+  access !== undefined && mandate !== undefined && ownerOf(access, mandate.key) === undefined;
 
 export interface StoredToken {
   info: TokenInfo;
@@ -139,7 +148,9 @@ export async function readToken({ db, pool }: Ledger, id: string): Promise<Store
 }
 
 /** Those that expire after a time, or all; the newest first. */
-export async function listTokens({ db, pool }: Ledger, after = ''): Promise<TokenInfo[]> {
+export async function listTokens(ledger: Ledger, after = ''): Promise<ListedToken[]> {
+  const { db, pool } = ledger;
+  const { access } = (await currentPolicy(ledger)).policy;
   const rows = await db
     .selectFrom('tokens')
     .selectAll()
@@ -147,5 +158,5 @@ export async function listTokens({ db, pool }: Ledger, after = ''): Promise<Toke
     .where('expires_at', '>', after)
     .orderBy('created_at', 'desc')
     .execute();
-  return rows.map((row) => tokenOf(row).info);
+  return rows.map(tokenOf).map(({ info, mandate }) => ({ ...info, keyRevoked: hasLostKey(access, mandate) }));
 }

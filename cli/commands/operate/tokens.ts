@@ -59,10 +59,10 @@ export function tokens(program: Program): void {
     .addHelpText('after', examples('tokens list'))
     .action(async () => {
       const found = await withLedgerLine(program, (line) => line.all({ kind: 'tokens' }));
-      const rows = found.map(({ id, name, expiresAt, revokedAt, signs, scopes }) => [
+      const rows = found.map(({ id, name, expiresAt, revokedAt, keyRevoked, signs, scopes }) => [
         id,
         name,
-        revokedAt ? 'revoked' : expiresAt,
+        revokedAt ? 'revoked' : keyRevoked ? 'key revoked' : expiresAt,
         signs ? 'yes' : 'no',
         scopes.join(', '),
       ]);

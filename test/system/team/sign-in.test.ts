@@ -110,5 +110,6 @@ it('lets two people approve in the console, each with a key that only their own 
   expect((await asDee.call('/me')).status).toBe(200);
   expect((await ada.cli('keys', 'revoke', 'dee')).code).toBe(0);
   expect([(await asCy.call('/me')).status, (await asDee.call('/me')).status]).toEqual([401, 401]);
+  expect((await ada.cli('tokens', 'list')).stdout).toMatch(/ dee +key revoked /);
   await shown(asDee.page, 'Sign in');
 }, 400_000);
