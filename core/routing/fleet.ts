@@ -2,6 +2,7 @@ import type { AgentKind } from '../agents/kinds.js';
 import type { Spend } from '../task/spend.js';
 import type { Refusal } from '../task/view.js';
 import { isoTime } from '../util/duration.js';
+import { listSome } from '../util/text.js';
 import { explainWait } from './explain.js';
 import { type BreakerPhase, describeCause, phaseOf } from './health/breaker.js';
 import { poolObstacle, spentToday } from './health/health.js';
@@ -9,6 +10,7 @@ import { quotasOf } from './health/quota.js';
 import { type Trouble, troublesOf } from './health/troubles.js';
 import { homeOfAgent } from './machines/machines.js';
 import { type FleetMachine, gapsOf, machinesOf } from './machines/view.js';
+import { takesCode } from './needs.js';
 import { type Candidate, Roster } from './roster.js';
 import type { OpenGate, PoolState } from './state.js';
 
@@ -61,8 +63,11 @@ export interface Fleet {
   refusals: Refusal[];
 }
 
-function conditionOf({ obstacle, rules, state: { breaker, failed } }: Candidate): string {
+function conditionOf(pool: PoolState, { obstacle, rules, state: { name, breaker, failed } }: Candidate): string {
   if (obstacle) return obstacle.message;
+  const barred = homeOfAgent(pool, name)?.report.faults.filter(({ stops }) => stops === 'all') ?? [];
+  if (barred.length > 0 && takesCode(rules))
+    return `its machine takes no work of ${listSome(barred.map(({ repo }) => repo))}`;
   if (breaker.trips > 0) return `breaker half-open, so it takes one task as a probe (${describeCause(breaker)})`;
   if (rules.weight === 0) return 'weight 0, so it takes only tasks that name it';
   const count = failed?.tasks.length ?? 0;
@@ -83,7 +88,7 @@ export function fleetOf(pool: PoolState, nowMs: number): Omit<Fleet, 'pool' | 'e
       ...rules,
       load,
       tasks: pool.leases.filter(({ agent }) => agent === state.name).map(({ task }) => task),
-      state: conditionOf(candidate),
+      state: conditionOf(pool, candidate),
       worker: state.worker,
       machine: homeOfAgent(pool, state.name)?.machine.name ?? null,
       drained: state.drained,

@@ -96,6 +96,7 @@ function conditionsOf(agent: FleetAgent): Condition[] {
   const conditions: (Condition | false)[] = [
     drained && ['drained', 'drained', 'It takes nothing until it is resumed.'],
     state.startsWith('machine ') && ['drained', 'drained', `Its ${state}.`],
+    state.startsWith('its machine ') && ['resting', 'machine rests', `I${state.slice(1)}.`],
     worker === null && ['offline', 'no worker', 'No worker serves it.'],
     breaker !== 'closed' && [breaker, `breaker ${breaker}`, `${probe} It failed with ${breakerCause}`],
     restingUntil !== null && ['resting', 'resting', `It rests until ${when(restingUntil)}, as its quota ran out.`],

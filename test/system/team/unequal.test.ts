@@ -50,6 +50,7 @@ it('moves the checks off a machine whose toolchain is broken, and names, rests a
   expect(await checkedOn(task)).toBe('awaiting-approval big');
   const held = await submit(pool, 'two', { requires: ['there'] });
   await expect.poll(async () => (await held.show()).waitingFor).toContain('there (machine far takes no work of shop');
+  expect((await pool.yard.fleet()).agents.at(-1)).toMatchObject({ state: 'its machine takes no work of shop' });
 
   await checker.stop();
   far.setTool('works');
