@@ -1,2 +1,2 @@
 /** The same as in `package.json`, which a test checks. */
-export const VERSION: string = '0.2.0';
+export const VERSION: string = '0.3.0';

@@ -4,7 +4,7 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { expect, it } from 'vitest';
-import { runningPool, type TestPool } from '../../support/pool.js';
+import { idlePool, runningPool, type TestPool } from '../../support/pool.js';
 import { HALF, site } from '../../support/traffic.js';
 
 const edit = (content: string) => ({ write: { 'a.txt': content } });
@@ -94,6 +94,36 @@ async function govern() {
   return pool;
 }
 
+/** A climb, a conflict that is found before its gate, a train with a culprit, and work that stays on its machine. */
+async function night() {
+  const pool = await idlePool();
+  pool.env.FLEET_PIN = 'hunter2';
+  const repos = { shop: { url: `file://${pool.dir}/shop`, checks: ['sleep 1; ! ls wrong && ! ls clash mine'] } };
+  const agents = { cheap: { capacity: 4, env: { PIN: 'env:FLEET_PIN' } }, strong: { tier: 2 } };
+  pool.configure({ agents, repos, worker: { name: 'near', checks: 0 } });
+  pool.configure({ agents, repos, worker: { name: 'far', checks: 4 }, dataDir: './far-data' }, 'far.yaml');
+  await pool.start();
+  await pool.start('worker', '--config', 'far.yaml', '--checks');
+
+  const on = { cheap: { write: { wrong: '' } }, strong: { sh: 'mv wrong right' } };
+  const climber = await pool.yard.submit({ id: 'climber', repo: 'shop', payload: { on } });
+  const pin = await pool.submit({ id: 'pin', repo: 'shop' }, { sh: 'echo $PIN > settings' });
+  const first = await pool.submit({ id: 'first', repo: 'shop' }, edit('first'));
+  const clash = await pool.submit({ id: 'clash', repo: 'shop' }, { write: { clash: '' } }, { sh: 'rm clash; touch c' });
+  const train = [climber, clash, first, pin];
+  const gates = await Promise.all(train.map((task) => task.waitForGate()));
+  const second = await pool.submit({ id: 'second', repo: 'shop' }, edit('second'), edit('both'));
+  await second.waitForGate();
+  await pin.diff();
+
+  pool.repo('shop').commit({ mine: '' });
+  for (const [index, task] of train.entries()) await task.approve(gates[index]!);
+  await Promise.all([climber, first, pin].map((task) => task.result()));
+  await expect.poll(async () => (await clash.show()).gate?.number).toBe(2);
+  expect((await pool.cli('drain', '--machine', 'far')).code).toBe(0);
+  return pool;
+}
+
 it('records histories', async () => {
   const pool = await runningPool({
     repos: {
@@ -106,11 +136,11 @@ it('records histories', async () => {
     limits: { historyEvents: 400 },
   });
   await exercise(pool);
-  const governed = await govern();
+  const pools = [pool, await govern(), await night()];
 
   const histories = [];
   for await (const { workflowId, runId, type } of pool.temporal.workflow.list({
-    query: `(WorkflowId STARTS_WITH '${pool.name}/' OR WorkflowId STARTS_WITH '${governed.name}/') AND (TemporalNamespaceDivision IS NULL OR TemporalNamespaceDivision = 'yardmaster')`,
+    query: `(${pools.map(({ name }) => `WorkflowId STARTS_WITH '${name}/'`).join(' OR ')}) AND (TemporalNamespaceDivision IS NULL OR TemporalNamespaceDivision = 'yardmaster')`,
   })) {
     const shown = await pool.temporalCli(
       'workflow',
@@ -130,7 +160,9 @@ it('records histories', async () => {
 
   // Payloads are base64, and this machine's names are in them too. Stack traces hold its paths and are not replayed.
   const scrub = (text: string) =>
-    text.replaceAll(pool.dir, '/project').replaceAll(governed.dir, '/project').replaceAll(`@${hostname()}`, '@host');
+    [...pools.map(({ dir }) => dir), process.cwd()]
+      .reduce((rest, dir) => rest.replaceAll(dir, '/project'), text)
+      .replaceAll(new RegExp(`\\b${hostname()}\\b`, 'g'), 'host');
   const json = JSON.stringify(histories, (key, value) => {
     if (key === 'stackTrace') return '';
     if (typeof value !== 'string') return value;
@@ -141,4 +173,4 @@ it('records histories', async () => {
   const folder = new URL('../../fixtures/histories/', import.meta.url);
   mkdirSync(folder, { recursive: true });
   writeFileSync(new URL(`${process.env.npm_package_version}.json.gz`, folder), gzipSync(json), { flag: 'wx' });
-}, 300_000);
+}, 600_000);
