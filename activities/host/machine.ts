@@ -4,6 +4,7 @@ import { availableParallelism, hostname } from 'node:os';
 import { dirname, join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { Client } from '@temporalio/client';
+import QuickLRU from 'quick-lru';
 import { cloneFolder, safeName } from '../../core/protocol/names.js';
 import { VERSION } from '../../core/protocol/version.js';
 import { formatWorkerId } from '../../core/protocol/worker-id.js';
@@ -14,7 +15,7 @@ import type { NamedRepo } from '../../core/task/plan.js';
 import { systemCodeOf, YardError } from '../../core/util/errors.js';
 import { entryOf } from '../../core/util/json.js';
 import { Clone, type Sharing } from '../adapters/git/clone.js';
-import { scanChange } from '../adapters/git/scan.js';
+import { isShareable } from '../adapters/git/scan.js';
 import { type Holder, holderOf } from '../adapters/process/table.js';
 import { endTree } from '../adapters/process/tree.js';
 import { Secrets } from '../adapters/secrets/secrets.js';
@@ -109,14 +110,12 @@ export class Machine {
   private sharing(repo: string, remote: string | undefined): Sharing | undefined {
     const { peers } = this;
     if (!peers || remote === undefined) return undefined;
+    const passed = new QuickLRU<string, true>({ maxSize: 1000 });
     return {
       hasPeer: () => peers.ask({ repo, remote }),
-      request: (task) => peers.ask({ repo, remote, task }),
+      request: (task, approved) => peers.ask({ repo, remote, task, approved }),
       whoHas: (commit) => peers.whoHas({ repo, remote, commit }),
-      passesScan: async (work) => {
-        const { files, doubtful, complete } = await scanChange(this.clone(repo), work, await this.knownSecrets());
-        return complete && doubtful.length === 0 && files.every(({ secrets }) => secrets.length === 0);
-      },
+      passesScan: async (commit) => isShareable(this.clone(repo), commit, await this.knownSecrets(), passed),
     };
   }
 

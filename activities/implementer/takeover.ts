@@ -72,12 +72,19 @@ export function createTakeover(machine: Machine): Takeover {
           return refuse(`It takes 1 to ${MAX_COMMITS} commits, and no merge among them. Rebase them, and amend again.`);
         const known = await machine.knownSecrets();
         const earlier = (await clone.read(['log', '--format=%B', work.commit, `^${work.base}`])).split('\n');
+        const whole = await scanChange(clone, { base, commit }, known);
         // Each one, as all of them land, and a later commit does not take a secret out of an earlier.
         for (const [id = '', parent = ''] of lines.map((line) => line.split(' '))) {
-          const { files } = await scanChange(clone, { base: parent, commit: id }, known);
+          const { files, doubtful } = await scanChange(clone, { base: parent, commit: id }, known);
           const paths = files.filter(({ secrets }) => secrets.length > 0).map(({ path }) => readable(path));
           if (paths.length > 0)
             return refuse(`Commit ${id.slice(0, 10)} adds what looks like a secret, in ${listSome(paths)}.`);
+          // The review sees only what is left in the end.
+          const hidden = doubtful.filter((path) => !whole.doubtful.includes(path)).map(readable);
+          if (hidden.length > 0) {
+            const cure = 'A later commit takes it out, but all of them would land. Squash them, and amend again';
+            return refuse(`Commit ${id.slice(0, 10)} adds a short secret, in ${listSome(hidden)}. ${cure}.`);
+          }
           const text = await clone.read(['log', '-1', '--format=%an %ae %cn %ce%n%B', id]);
           if ((await redactSecrets(known.mask(text))) !== text)
             return refuse(`Commit ${id.slice(0, 10)} has what looks like a secret in its message or its author.`);

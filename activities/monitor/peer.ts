@@ -13,10 +13,10 @@ export interface Peer {
 
 export function createPeer(machine: Machine): Peer {
   return {
-    async answerPeer({ repo, remote, task, commit }) {
+    async answerPeer({ repo, remote, task, approved, commit }) {
       const own = entryOf(machine.config.policy.repos, repo)?.remote;
       if (own === undefined || !isSameRemote(own, remote) || !machine.clone(repo).shares) return false;
-      if (task !== undefined) await machine.clone(repo).offer(task);
+      if (task !== undefined) await machine.clone(repo).offer(task, approved);
       return commit === undefined || machine.clone(repo).has(commit);
     },
     runTrial: (trial) => heartbeating((signal) => passesTrial(machine, trial, signal)),

@@ -84,6 +84,8 @@ export interface PeerRequest {
   remote: string;
   /** It is also to share this task's work. */
   task?: string;
+  /** A commit of that task which is to be delivered, and so is shared whatever the scan says. */
+  approved?: string;
   /** It says yes only if it has this commit. */
   commit?: string;
 }

@@ -3,6 +3,7 @@ import { type Grant, WORKER_LOST } from '../routing/slot-request.js';
 import { backoffMs } from '../scheduling/backoff.js';
 import { formatMs, toMs } from '../util/duration.js';
 import type { Problem } from '../util/errors.js';
+import { entryOf } from '../util/json.js';
 import { oneLine, plural } from '../util/text.js';
 import type { Plan } from './plan.js';
 import { addSpend, capReached, NO_SPEND, type Spend } from './spend.js';
@@ -153,6 +154,11 @@ export function afterAttempt(attempt: Attempt, before: AttemptTotals, plan: Plan
     const { setbacks = 0, losses = 0 } = totals;
     if (attempt.owner === 'repository') return { kind: 'await-repository', problem: error };
     if (losses >= plan.escalation.repeats) return escalate(WORKER_LOST, `Its worker died ${losses} times in a row.`);
+    if (error.code === 'work_elsewhere') {
+      // An agent that is avoided gets the task again only if there is no other.
+      const isLast = entryOf(before.unavailableSinceMs ?? {}, attempt.agent) !== undefined;
+      return isLast ? { kind: 'escalate', problem: error } : { kind: 'reroute' };
+    }
     // An unavailable agent is left at once for another. If that ends the same way, there may be no other, so it waits.
     if (!isSetback(attempt) || setbacks === 1) return { kind: 'reroute' };
     return { kind: 'back-off', delayMs: backoffMs(plan.retry, setbacks - 1, seed) };

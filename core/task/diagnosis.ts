@@ -37,6 +37,8 @@ const REMEDIES: Record<string, Remedy> = {
     "Make that machine's url name the pool's remote, or move the repository with yardmaster policy apply",
   ),
   secret_missing: fixAgent('Provide the secret to the worker'),
+  work_elsewhere: (task) =>
+    `Give it to an agent on the machine that has the work: yardmaster retry ${task} --agent NAME`,
   worker_lost: (task) =>
     `Find out why the worker died (the task may exhaust its memory), then: yardmaster retry ${task}`,
   context_overflow: () => 'Split the task, or point to large inputs instead of quoting them, and submit it again.',

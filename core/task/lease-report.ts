@@ -32,9 +32,9 @@ export function leaseReportOf(grant: Grant, attempts: readonly Attempt[], end: L
   };
 }
 
-/** A repository's fault says nothing about the agent, and one that proved to be the task's is like any of the task's. */
+/** A repository's fault, or work out of its reach, says nothing about the agent, and one that proved to be the task's is like any of the task's. */
 function outcomeForAgent({ outcome, owner, error }: Attempt): Outcome {
-  if (owner === 'repository' || error?.code === 'repo_unknown') return 'cancelled';
+  if (owner === 'repository' || error?.code === 'repo_unknown' || error?.code === 'work_elsewhere') return 'cancelled';
   return owner === 'task' && outcome === 'unavailable' ? 'transient' : outcome;
 }
 

@@ -66,8 +66,11 @@ sections:
       - The policy no longer has its repository
       - Put that back, and `retry`
     work_missing:
-      - Its commit is on a machine that is down, or could not be shared with the next agent's
-      - Start that machine and `retry`, or give the task to one of its agents
+      - Its commit is on a machine that is down
+      - Start that machine, and `retry`
+    work_elsewhere:
+      - Its commit may hold a secret, so it stays on its machine, and no agent there could take the task
+      - '`retry --agent` with an agent of that machine'
     prepare_failed, implement_failed, verify_failed, deliver_failed, attempt_failed:
       - Yardmaster's own step failed, and not the agent
       - Read the message and the worker's log, and `retry`

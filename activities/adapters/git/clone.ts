@@ -20,10 +20,10 @@ const REMOTE = { stallMs: 60_000 };
 export interface Sharing {
   hasPeer(): Promise<boolean>;
   /** Asks them to share a task's work. Returns whether one answered. */
-  request(task: string): Promise<boolean>;
+  request(task: string, approved?: string): Promise<boolean>;
   /** The site of one that has the commit. */
   whoHas(commit: string): Promise<string | undefined>;
-  passesScan(work: Work): Promise<boolean>;
+  passesScan(commit: string): Promise<boolean>;
 }
 
 /** The machine at `site` has the commit, and has not shared it. */
@@ -33,7 +33,7 @@ export class WorkElsewhere extends YardError {
     readonly site: string,
   ) {
     const why = 'It has not passed the scan for secrets, or the remote has refused it';
-    super('work_missing', `Commit ${commit} is only on the machine that made it. ${why}.`);
+    super('work_elsewhere', `Commit ${commit} is only on the machine that made it. ${why}.`);
   }
 }
 
@@ -188,13 +188,14 @@ export class Clone {
   }
 
   /** Shares all that is saved of a task, for a machine that has asked for it. */
-  async offer(task: string): Promise<void> {
-    for (const work of await this.workAt(this.refOf(task, '*'))) await this.publish(task, work);
+  async offer(task: string, approved?: string): Promise<void> {
+    for (const work of await this.workAt(this.refOf(task, '*')))
+      await this.publish(task, work, work.commit === approved);
   }
 
   /** If the remote will not have it, this machine still does. */
-  private async publish(task: string, work: Work): Promise<boolean> {
-    if (!(await this.sharing?.passesScan(work))) return false;
+  private async publish(task: string, work: Work, isApproved = false): Promise<boolean> {
+    if (!isApproved && !(await this.sharing?.passesScan(work.commit))) return false;
     const args = ['push', '--progress', '--force', this.url, `${work.commit}:${this.refOf(task, work.key)}`];
     const push = (): Promise<boolean> =>
       succeeds(this.lfs.upload(work.base, work.commit).then(() => this.run(args, REMOTE)));
@@ -233,15 +234,16 @@ export class Clone {
     return found && !(await this.isEmpty(found)) ? found : undefined;
   }
 
-  /** Makes sure that this clone has the commit. */
-  async obtain(task: string, { commit, key }: Work): Promise<void> {
+  /** Makes sure that this clone has the commit. Work that is being delivered is no longer held back by the scan. */
+  async obtain(task: string, { commit, key }: Work, purpose?: 'delivery'): Promise<void> {
     if (await this.has(commit)) return;
     // By id, which also finds work that has been delivered and has lost its ref.
     const fetch = (): Promise<unknown> =>
       this.fetch([`+${commit}:${this.refOf(task, key)}`]).catch(() => this.findWork(task, key));
     await fetch();
     // The remote may have only an earlier checkpoint.
-    if (!(await this.has(commit)) && this.shares && (await this.sharing?.request(task))) await fetch();
+    if (!(await this.has(commit)) && this.shares && (await this.sharing?.request(task, purpose && commit)))
+      await fetch();
     if (!(await this.has(commit))) {
       const site = await this.sharing?.whoHas(commit);
       if (site !== undefined) throw new WorkElsewhere(commit, site);

@@ -5,6 +5,7 @@ import { findMarks, findSecrets, MIN_KNOWN_LENGTH, type SecretHit } from '../sec
 import type { Secrets } from '../secrets/secrets.js';
 import { type Blob, changedBlobs, contentsOf } from './blobs.js';
 import { BYTES, type Repository } from './git.js';
+import { BRANCHES } from './history.js';
 import type { Lfs } from './lfs.js';
 
 export interface SecretFile {
@@ -62,6 +63,32 @@ export async function scanChange(
     if (secrets.length + marks.length > 0) files.push({ path, mode, content, secrets, marks, object });
   }
   return { files, doubtful, complete };
+}
+
+const MAX_OWN_COMMITS = 200;
+
+/**
+ * Whether the commits that a push of this one would bring to the remote are free of secrets. Those of other tasks may lie
+ * beneath it. A merge among them adds nothing. `passed` has the commits that need no second look.
+ */
+export async function isShareable(
+  repository: ScannedRepository,
+  tip: string,
+  known: Secrets,
+  passed: { has(commit: string): boolean; set(commit: string, value: true): unknown },
+): Promise<boolean> {
+  const list = ['rev-list', '--parents', '--no-merges', `--max-count=${MAX_OWN_COMMITS + 1}`, tip];
+  const { stdout } = await repository.run([...list, '--not', `--glob=${BRANCHES}`]);
+  const lines = stdout.split('\n').filter(Boolean);
+  if (lines.length > MAX_OWN_COMMITS) return false;
+  for (const [commit = '', base] of lines.map((line) => line.split(' '))) {
+    if (passed.has(commit)) continue;
+    if (base === undefined) return false;
+    const { files, doubtful, complete } = await scanChange(repository, { base, commit }, known);
+    if (!complete || doubtful.length > 0 || files.some(({ secrets }) => secrets.length > 0)) return false;
+    passed.set(commit, true);
+  }
+  return true;
 }
 
 /** UTF-16, in which a credential has a zero byte between its characters. */

@@ -10,7 +10,7 @@ import { namesSshUser } from '../../../core/security/remote.js';
 import type { NamedRepo } from '../../../core/task/plan.js';
 import { SECOND } from '../../../core/util/duration.js';
 import { messageOf, YardError } from '../../../core/util/errors.js';
-import type { Clone } from '../../adapters/git/clone.js';
+import { type Clone, WorkElsewhere } from '../../adapters/git/clone.js';
 import { compareAndSwap, findObstruction } from '../../adapters/git/target.js';
 import { journalled } from '../../host/journal.js';
 import type { Machine } from '../../host/machine.js';
@@ -47,10 +47,11 @@ export function createDelivery(machine: Machine): Delivery {
   return {
     deliver: (request) =>
       journalled(machine, async (signal) => {
-        // An earlier try may have pushed before its worker died.
-        const progress = { mayHavePushed: Context.current().info.attempt > 1, signal };
+        // An earlier try may have pushed before its worker died, also on the queue that this one came from.
+        const { attempt, activityType } = Context.current().info;
+        const progress = { mayHavePushed: attempt > 1 || activityType !== 'deliver', signal };
         try {
-          await machine.clone(request.repo).obtain(request.task, request.work);
+          await machine.clone(request.repo).obtain(request.task, request.work, 'delivery');
           const result = await (request.repo.deliver === 'branch' ? pushBranch : merge)(machine, request, progress);
           return result.kind === 'delivered' ? { ...result, machine: machine.membership.name } : result;
         } catch (error) {
@@ -62,6 +63,10 @@ export function createDelivery(machine: Machine): Delivery {
     findDelivery: ({ repo, task, work }) =>
       journalled(machine, async () => {
         const clone = cloneAtOnce(machine, repo);
+        // Only a machine that has the commit can tell a replay of it.
+        await clone.obtain(task, work).catch((error: unknown) => {
+          if (error instanceof WorkElsewhere) throw error;
+        });
         const branch = repo.deliver === 'branch' ? branchOf(task) : repo.branch;
         return (await findOn(clone, work, branch)) ?? null;
       }),
@@ -83,7 +88,7 @@ export function createDelivery(machine: Machine): Delivery {
     awaitCleanTarget: ({ task, repo, work }) =>
       journalled(machine, async () => {
         const clone = machine.clone(repo.name);
-        await clone.obtain(task, work);
+        await clone.obtain(task, work, 'delivery');
         if (!(await findObstruction(clone, repo.branch, work))) return;
         throw notYet(
           'The working tree is not clean.',

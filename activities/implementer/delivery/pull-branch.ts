@@ -92,7 +92,7 @@ export class PullBranch {
   private async canGrow({ base, tip }: Tips): Promise<boolean> {
     const { task, known, stacked } = this.round;
     if (!known || !tip) return false;
-    await this.clone.obtain(task, known.work);
+    await this.clone.obtain(task, known.work, 'delivery');
     return stacked || !(await this.clone.addsTo(known.work.base, [base]));
   }
 

@@ -12,7 +12,7 @@ import { YardError } from '../../../core/util/errors.js';
 import { failedChecksOf, type Request, requestsOn } from '../../adapters/forges/feedback.js';
 import type { Forge, Pull } from '../../adapters/forges/forge.js';
 import { openForge } from '../../adapters/forges/index.js';
-import type { Clone } from '../../adapters/git/clone.js';
+import { type Clone, WorkElsewhere } from '../../adapters/git/clone.js';
 import { redactSecrets } from '../../adapters/secrets/secret-scan.js';
 import { Secrets } from '../../adapters/secrets/secrets.js';
 import { RateLimited, Refused } from '../../adapters/services/service.js';
@@ -75,13 +75,15 @@ export function createPullRequests(machine: Machine): PullRequests {
   const pollMs = ({ name }: NamedRepo): number => toMs(machine.clone(name).settings.forge.poll);
   /** Every look is a retry, so the policy's own backoff has long reached its maximum. */
   const lookingAgain = <T>(delayMs: number, look: Promise<T>): Promise<T> =>
-    look.catch((error: unknown) => Promise.reject(error instanceof YardError ? notYet(error.message, delayMs) : error));
+    look.catch((error: unknown) => {
+      throw error instanceof YardError && !(error instanceof WorkElsewhere) ? notYet(error.message, delayMs) : error;
+    });
 
   return {
     openPullRequest: (draft) =>
       withForge(draft.repo, async (forge, clone, signal) => {
         const { task, repo, work, mark, known } = draft;
-        await clone.obtain(task, work);
+        await clone.obtain(task, work, 'delivery');
         const branch = branchOf(task);
         const pulls = known?.number ? [await forge.pull(known.number)] : await forge.pullsFrom(branch);
         const existing = pulls.find(({ number, body }) => number === known?.number || body.includes(mark));
@@ -141,7 +143,7 @@ export function createPullRequests(machine: Machine): PullRequests {
           }
           if (pull.mayConflict && (await branch.conflicts())) {
             const taken = await branch.takeIn();
-            await clone.obtain(task, work);
+            await clone.obtain(task, work, 'delivery');
             const onto = { base: await clone.fetchBranch(repo.branch), squashed: watch.stacked };
             const fit = await fitOnto(machine, { ...watch, work: taken?.work ?? work }, onto, signal);
             if (fit.kind !== 'fits') return { ...fit, taken };

@@ -37,11 +37,11 @@ export function createTrain(machine: Machine): Train {
         const clone = machine.clone(repo);
         const { checks: slots } = machine;
         if (slots.held >= slots.size && (await clone.hasPeer())) leaveToOthers('This machine has no free slot.');
-        await clone.obtain(task, work);
+        await clone.obtain(task, work, 'delivery');
         const tip = await clone.fetchBranch(repo.branch);
         let tree = await clone.read(['rev-parse', `${tip}^{tree}`]);
         for (const part of behind) {
-          await clone.obtain(part.task, part.work);
+          await clone.obtain(part.task, part.work, 'delivery');
           if (await clone.commits.landedAs(part.work.commit, tip)) continue;
           const merged = await merge(clone, part, tree);
           if (merged.conflicts.length === 0) ({ tree } = merged);

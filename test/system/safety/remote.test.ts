@@ -66,41 +66,6 @@ describe('before approval', () => {
     });
   });
 
-  it('work with a short secret stays on its machine, and is checked, shown, redone and landed there', async () => {
-    const pool = await idlePool();
-    pool.env.FLEET_PIN = 'hunter2';
-    const spec = {
-      agents: { ...agents, here: { ...agents.here, env: { PIN: 'env:FLEET_PIN' } } },
-      repos: { shop: { url: `file://${pool.dir}/shop` } },
-    };
-    // Only the far machine takes checks.
-    pool.configure({ ...spec, worker: { checks: 0 } });
-    pool.configure({ ...spec, dataDir: './far-data' }, 'far.yaml');
-    await pool.start('worker', '--control', '--agent', 'here');
-    await pool.start(...FAR);
-    await pool.staffed();
-    const remote = join(pool.dir, 'shop');
-    const task = await pool.submit(
-      { repo: 'shop', requires: ['here'] },
-      { sh: 'echo "pin=$PIN" > settings' },
-      { sh: 'echo more > more' },
-    );
-    await task.waitForGate();
-    expect((await task.show()).evidence).toMatchObject({
-      checks: [{ passed: true }],
-      findings: [{ rule: 'short_secret' }],
-    });
-    // Either machine may take the question.
-    for (let time = 0; time < 6; time++) expect(await task.diff()).toContain('+pin=[secret]');
-    await task.rework({ note: 'More' });
-    await expect.poll(async () => (await task.show()).gate?.number).toBe(2);
-    expect(contentsOf(remote)).not.toContain('hunter2');
-
-    await task.approve({ digest: (await task.waitForGate()).digest });
-    await task.result();
-    expect(pool.repo('shop').git('show', 'main:settings')).toBe('pin=hunter2');
-  });
-
   it('a secret is in no remote, clone or backup, and the rest of the work is kept', async () => {
     const { pool, remote } = await firstMachine({ reworkRounds: 0 });
     await pool.start(...FAR);
