@@ -10,7 +10,7 @@ import type { Log } from '../telemetry/telemetry.js';
 
 export type Served = Pick<WorkerReport, 'queue' | 'control' | 'agents' | 'repos'>;
 
-const LOOK_INTERVAL_MS = 2000;
+const LOOK_INTERVAL_MS = 5000;
 const MAX_FAULTS = 20;
 
 /** Returns after its first look, so that a worker says what it lacks before it says that it is ready. */
