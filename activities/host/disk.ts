@@ -1,6 +1,7 @@
 import { existsSync, statfsSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { messageOf, type Problem, YardError } from '../../core/util/errors.js';
+import { grpcCodeOf, NO_ANSWER, UNAVAILABLE } from '../../core/util/grpc.js';
 
 /** With less than this left, a checkout or a database's next write fails. */
 const MIN_FREE_BYTES = 2 ** 20;
@@ -25,5 +26,11 @@ export function problemOf(dataDir: string, error: unknown): Problem {
   if (fault) return fault;
   // Removing the failed attempt's folder may have made room since.
   if (/ENOSPC|No space left on device/.test(message)) return { code: 'disk_full', message };
+  const status = grpcCodeOf(error) ?? 0;
+  if (status === UNAVAILABLE || NO_ANSWER.has(status))
+    return {
+      code: 'temporal_unreachable',
+      message: `The worker on ${hostname()} could not reach Temporal: ${message}`,
+    };
   return { code: error instanceof YardError ? error.code : 'internal_error', message };
 }

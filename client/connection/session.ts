@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { userInfo } from 'node:os';
-import { Client, Connection, isGrpcServiceError, WorkflowNotFoundError } from '@temporalio/client';
+import { Client, Connection, WorkflowNotFoundError } from '@temporalio/client';
 import { type PoolMemo, poolMemoOf } from '../../core/protocol/messages.js';
 import { orchestratorId, workflowLink } from '../../core/protocol/names.js';
 import type { Trouble } from '../../core/routing/health/troubles.js';
@@ -12,6 +12,7 @@ import type { Signer } from '../../core/security/signing.js';
 import { isoTime } from '../../core/util/duration.js';
 import { RefusedError, UnreachableError } from '../../core/util/errors.js';
 import { type LocalConfig, policyWithRemotes } from '../config/remotes.js';
+import { grpcCodeOf, NO_ANSWER, UNAVAILABLE } from '../../core/util/grpc.js';
 import { Cipher } from './cipher.js';
 import { type Endpoint, isListening, unreachable } from './endpoint.js';
 
@@ -51,7 +52,7 @@ export class Session {
   ): Promise<Session> {
     const cipher = new Cipher(encryption);
     const connect = (timeoutMs: number): Promise<Connection> =>
-      Connection.connect({ address: endpoint.address, ...endpoint.security, connectTimeout: timeoutMs });
+      Connection.connect({ address: endpoint.address, ...endpoint.security, channelArgs, connectTimeout: timeoutMs });
     const connection = await connect(connectTimeout)
       .catch(async (error: unknown) =>
         endpoint.embedded && !endpoint.through && (await isListening(endpoint))
@@ -155,14 +156,8 @@ export class Session {
   }
 }
 
-const UNAVAILABLE = 14;
-/** CANCELLED, DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED, and the FAILED_PRECONDITION of a queue that nobody polls. */
-const NO_ANSWER = new Set([1, 4, 8, 9]);
-
-export function grpcCodeOf(error: unknown): number | undefined {
-  if (isGrpcServiceError(error)) return error.code;
-  return error instanceof Error ? grpcCodeOf(error.cause) : undefined;
-}
+/** gRPC would wait up to two minutes to try again, long after a tunnel is back and the worker has been given work. */
+const channelArgs = { 'grpc.max_reconnect_backoff_ms': 2000 };
 
 export async function orMissing<T>(request: Promise<T>): Promise<T | undefined> {
   try {

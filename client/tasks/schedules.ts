@@ -27,7 +27,8 @@ import { initialSummary, titleOf } from '../../core/task/view.js';
 import { DAY, isoTime, toMs } from '../../core/util/duration.js';
 import { InputError, NotFoundError, RefusedError } from '../../core/util/errors.js';
 import { isRecord } from '../../core/util/json.js';
-import { grpcCodeOf, type Session } from '../connection/session.js';
+import { grpcCodeOf } from '../../core/util/grpc.js';
+import type { Session } from '../connection/session.js';
 import { checkDrafts } from './drafts.js';
 import { startOptionsOf } from './submit.js';
 

@@ -19,7 +19,8 @@ import {
 import { InputError, NotFoundError, type Problem, RefusedError, UnreachableError } from '../../core/util/errors.js';
 import { inline, paragraphs, section, summaryLine } from '../../core/util/markdown.js';
 import { listSome } from '../../core/util/text.js';
-import { grpcCodeOf, orMissing, type Session } from '../connection/session.js';
+import { grpcCodeOf } from '../../core/util/grpc.js';
+import { orMissing, type Session } from '../connection/session.js';
 import { at, checkDrafts, type Draft, type Fault, listFaults, placed } from './drafts.js';
 import { readInput, readSummary, workflowOf } from './show.js';
 

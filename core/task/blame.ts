@@ -10,7 +10,7 @@ const OWNERS: Record<Exclude<Owner, 'task' | 'agent'>, RegExp> = {
   provider: /^(auth|billing|model_not_found|rate_limited|overloaded|server_error|unreachable|http_50\d|exit_69)$/,
   repository: /^(remote_failed|setup_failed|signing_failed|push_unconfirmed)$/,
   machine:
-    /^(worker_lost|worker_stopped|disk_full|cannot_confine|secret_missing|repo_unknown|wrong_remote|machine_rests|work_elsewhere)$/,
+    /^(worker_lost|worker_stopped|disk_full|cannot_confine|secret_missing|repo_unknown|wrong_remote|machine_rests|work_elsewhere|temporal_unreachable)$/,
 };
 
 /** Faults that a task can also bring on by itself, as with an input that crashes a service. */

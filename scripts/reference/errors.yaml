@@ -163,7 +163,7 @@ sections:
       - Correct the place that the message names
     temporal_unreachable:
       - Temporal does not answer
-      - Start `up`, or check the address
+      - Start `up`, or check the address. A task whose worker lost the connection goes on by itself
     no_worker, no_answer, no_agent_worker, lookup_failed:
       - The worker that has the answer is down or failed
       - Start `up` on its machine

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Connection } from '@temporalio/client';
-import { grpcCodeOf, type Session } from '../../client/connection/session.js';
+import type { Session } from '../../client/connection/session.js';
 import { SEARCH_ATTRIBUTES } from '../../core/protocol/names.js';
 import { rootMessageOf, YardError } from '../../core/util/errors.js';
+import { grpcCodeOf } from '../../core/util/grpc.js';
 
 const INDEXED_TYPE = { KEYWORD: 2, KEYWORD_LIST: 7 } as const;
 /** As the Temporal CLI and the Web UI name them. */

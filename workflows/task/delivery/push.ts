@@ -27,7 +27,7 @@ export class Pushes {
     } catch (error) {
       const code = error instanceof ActivityFailure ? troubleIn(error)?.code : undefined;
       // A machine may pass on what another had begun.
-      if (code === undefined || code === 'push_unconfirmed' || code === 'machine_rests')
+      if (code === undefined || ['push_unconfirmed', 'machine_rests', 'temporal_unreachable'].includes(code))
         this.unconfirmed = { plan, request };
       throw error;
     }
