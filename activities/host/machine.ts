@@ -114,7 +114,10 @@ export class Machine {
     return {
       hasPeer: () => peers.ask({ repo, remote }),
       request: (task, approved) => peers.ask({ repo, remote, task, approved }),
-      whoHas: (commit) => peers.whoHas({ repo, remote, commit }),
+      whoHas: async (commit) => {
+        const site = await peers.whoHas({ repo, remote, commit });
+        return site === undefined ? undefined : { site, name: this.membership.nameOf(site) ?? site };
+      },
       passesScan: async (commit) => isShareable(this.clone(repo), commit, await this.knownSecrets(), passed),
     };
   }

@@ -34,6 +34,10 @@ export class Membership {
     return this.own?.name ?? this.config.worker.name ?? hostname();
   }
 
+  nameOf(site: string): string | undefined {
+    return this.pool?.machines?.find((one) => one.site === site)?.name;
+  }
+
   /** A rest ends when a person resumes the machine, and with the policy, which may have mended it. */
   async refresh(): Promise<void> {
     const { client } = this;

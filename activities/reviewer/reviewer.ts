@@ -148,7 +148,7 @@ function secretsIn(files: readonly SecretFile[]): Finding[] {
 
 function doubtsIn(paths: readonly string[]): Finding[] {
   const places = listSome(paths.map((path) => Buffer.from(path, 'latin1').toString()));
-  const message = `May add one of this machine's short secrets: ${places}. The diff shows [secret] there, but the commit has the value.`;
+  const message = `May add a short secret: ${places}. The diff shows [secret] there, but the commit has the value, and so does a checkout.`;
   return paths.length > 0 ? [{ rule: 'short_secret', effect: 'person', message }] : [];
 }
 

@@ -66,7 +66,7 @@ export function askOthers(machine: Machine, trial: Trial, failure: string, { con
     if (confirm && (await passesTrial(machine, trial))) return;
     const site = await peers.whoPasses(trial);
     if (site === undefined || rests.has(repo)) return;
-    const other = membership.pool?.machines?.find((one) => one.site === site)?.name ?? 'another machine';
+    const other = membership.nameOf(site) ?? 'another machine';
     const said = await redactSecrets(Secrets.of(machine.config).mask(failure));
     await membership.rest({ repo, stops, why: `what passes on ${other} fails here. ${said}` });
     void probe(machine, trial);

@@ -1,4 +1,5 @@
 /** Logs and traces. Both are made from the trail as the ledger takes it, so they agree with the audit. */
+import { hostname } from 'node:os';
 import type { EntryListener } from '../../activities/support/recorder.js';
 import { spansOf, traceIdOf } from '../../core/audit/trace.js';
 import { isChangeId } from '../../core/protocol/names.js';
@@ -17,6 +18,8 @@ export function jsonLog(pool: string): Log {
   };
 }
 
+const isOwnTrouble = (alert: unknown): boolean => typeof alert === 'string' && alert.includes(` of ${hostname()}:`);
+
 export async function startTelemetry(
   { pool, telemetry: { logs, traces } }: Config,
   log: Log,
@@ -30,9 +33,9 @@ export async function startTelemetry(
       const traceId = exporter && isTask ? traceIdOf(pool, view) : undefined;
       for (const { at: time, role, event, message } of logs === 'json' ? entries : [])
         log(message, { time, task: view?.id, role, event, traceId });
-      // Not everyone has a notifier. A machine's own trouble is in its log already.
+      // Not everyone has a notifier. This machine's own trouble is in its log already.
       for (const { event, message, data } of logs === 'json' ? [] : entries)
-        if (event === 'alert' && data?.kind !== 'machine') log(`warning: ${message}`);
+        if (event === 'alert' && !isOwnTrouble(data?.id)) log(`warning: ${message}`);
       if (exporter && isTask) for (const span of spansOf(pool, view, entries)) exporter.send(span);
     },
     stop: async () => exporter?.stop(),

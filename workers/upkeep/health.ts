@@ -25,7 +25,7 @@ export async function keepHealthy(
   const { dataDir } = machine.config;
   const checks: Checks = {
     'the disk': () => diskFault(dataDir)?.message,
-    'the processor': slowness(stopped),
+    'the processor': slowness(machine, stopped),
     ...(ledger && { 'the ledger': () => (diskFault(dataDir) ? undefined : ledgerFault(ledger)) }),
     ...trackers?.checks,
   };
@@ -63,7 +63,7 @@ const NAP_MS = 250;
 const CALM_LOOKS = 10;
 
 /** A process that gets little of the processor wakes late from every nap, or takes long over little work. */
-function slowness(stopped: AbortSignal): () => Promise<string | undefined> {
+function slowness({ membership }: Machine, stopped: AbortSignal): () => Promise<string | undefined> {
   let last = { loop: performance.eventLoopUtilization(), cpu: process.cpuUsage() };
   let [wasSlow, looksToGo] = [false, 0];
   return async () => {
@@ -81,7 +81,7 @@ function slowness(stopped: AbortSignal): () => Promise<string | undefined> {
     looksToGo = isSlow && (wasSlow || looksToGo > 0) ? CALM_LOOKS : looksToGo - 1;
     wasSlow = isSlow;
     return isSlow || looksToGo > 0
-      ? `${hostname()} is slow: its worker gets little of the processor. Work goes on, but everything takes longer.`
+      ? `Machine ${membership.name} is slow: its worker gets little of the processor. Work goes on, but everything takes longer.`
       : undefined;
   };
 }

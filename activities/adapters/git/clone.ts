@@ -21,8 +21,7 @@ export interface Sharing {
   hasPeer(): Promise<boolean>;
   /** Asks them to share a task's work. Returns whether one answered. */
   request(task: string, approved?: string): Promise<boolean>;
-  /** The site of one that has the commit. */
-  whoHas(commit: string): Promise<string | undefined>;
+  whoHas(commit: string): Promise<{ site: string; name: string } | undefined>;
   passesScan(commit: string): Promise<boolean>;
 }
 
@@ -31,9 +30,10 @@ export class WorkElsewhere extends YardError {
   constructor(
     commit: string,
     readonly site: string,
+    name: string,
   ) {
     const why = 'It has not passed the scan for secrets, or the remote has refused it';
-    super('work_elsewhere', `Commit ${commit} is only on the machine that made it. ${why}.`);
+    super('work_elsewhere', `Commit ${commit} is only on machine ${name}. ${why}.`);
   }
 }
 
@@ -245,8 +245,8 @@ export class Clone {
     if (!(await this.has(commit)) && this.shares && (await this.sharing?.request(task, purpose && commit)))
       await fetch();
     if (!(await this.has(commit))) {
-      const site = await this.sharing?.whoHas(commit);
-      if (site !== undefined) throw new WorkElsewhere(commit, site);
+      const holder = await this.sharing?.whoHas(commit);
+      if (holder) throw new WorkElsewhere(commit, holder.site, holder.name);
       throw new YardError(
         'work_missing',
         `Commit ${commit} is neither on this machine nor on the remote. The machine that made it may be down, or shareWork is off.`,

@@ -72,7 +72,9 @@ function* agentCauses(pool: PoolState, nowMs: number): Generator<Cause> {
     const key = `worker-missing:${agent}`;
     const isDrained = drained || (worker === null && homeOfAgent(pool, agent)?.machine.drained);
     if (worker === null && !isDrained && (nowMs - workerSinceMs >= graceMs || pool.alerted.includes(key))) {
-      const message = `No worker serves ${agent}. Start one with: yardmaster worker --agent ${agent}`;
+      const machine = homeOfAgent(pool, agent)?.machine.name;
+      const cure = machine ? `See that machine ${machine} is up and connected, or start` : 'Start';
+      const message = `No worker serves ${agent}. ${cure} one with: yardmaster worker --agent ${agent}`;
       yield { key, kind: 'worker-missing', agent, message };
     }
   }

@@ -51,7 +51,9 @@ it('is redone only there, at no cost in attempts, and an amendment cannot hide i
   await pool.yard.drain('here');
   await pool.yard.resume('there');
   await task.rework({ ...gate, note: 'More' });
-  await expect.poll(async () => (await task.show()).error?.code).toBe('work_elsewhere');
+  await expect
+    .poll(async () => (await task.show()).error)
+    .toMatchObject({ code: 'work_elsewhere', message: expect.stringContaining('only on machine near') });
   expect((await task.show()).attempts.filter(({ counted }) => counted)).toEqual([]);
   expect((await pool.yard.fleet()).agents).toMatchObject([{ name: 'here' }, { name: 'there', state: 'ready' }]);
   await pool.yard.resume('here');

@@ -58,6 +58,7 @@ it('moves the checks off a machine whose toolchain is broken, and names, rests a
   expect(await checkedOn(held)).toBe('awaiting-approval far');
   for (const one of [task, held]) expect((await one.show()).attempts).toMatchObject([{ counted: false }]);
   expect(pool.alerts()).toContain('machine');
+  await expect.poll(() => pool.worker.output.stderr).toContain('warning: Machine far takes no work of shop');
 });
 
 it('does so for a setup that fails before the agent, and blames the branch for what fails on every machine', async () => {

@@ -87,7 +87,7 @@ async function follow(
       const replay = landed.replayedAs === undefined ? '' : `, replayed as ${landed.replayedAs.slice(0, 10)},`;
       const { remote } = plan.repo;
       view.result = result;
-      const message = `Delivered ${result.commit.slice(0, 10)}${replay} to ${result.branch}${remote === undefined ? '' : ` at ${remote}`}, and read it back${machine ? ` on machine ${machine}` : ''}.`;
+      const message = `Delivered ${result.commit.slice(0, 10)}${replay} to ${result.branch}${remote === undefined ? '' : ` at ${remote}`}, and read it back${machine ? ` on machine ${machine}` : ''}.${checks?.length ? ' Its merge passed the checks.' : ''}`;
       trail.note('implementer', 'delivered', message, { ...result, remote, checks, machine });
       return { to: 'succeeded' };
     }
