@@ -18,7 +18,7 @@ import { afterAll, beforeAll, expect, inject, onTestFinished, vi } from 'vitest'
 import { stringify } from 'yaml';
 import { describeProcess } from '../../activities/adapters/process/table.js';
 import { freePorts } from '../../activities/adapters/network/ports.js';
-import { connect, type Task, type TaskHandle, type Yard } from '../../client/index.js';
+import { connect, type FleetAgent, type Task, type TaskHandle, type Yard } from '../../client/index.js';
 import { type Daemon, run, runCli, startCli } from './cli.js';
 import { Repo } from './repo.js';
 
@@ -210,7 +210,8 @@ export class TestPool {
 
   /** Until every agent has a worker, routing goes to whichever got one first. */
   async staffed() {
-    await vi.waitUntil(async () => (await this.yard.fleet()).agents.every(({ worker }) => worker !== null), 60_000);
+    const isServed = ({ worker, machine }: FleetAgent) => worker !== null && machine !== null;
+    await vi.waitUntil(async () => (await this.yard.fleet()).agents.every(isServed), 60_000);
   }
 
   /** Every live process that descends from one of this pool's scripted agents, found without Yardmaster's help. */
