@@ -1,5 +1,6 @@
+import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { mkdir, readlink, rm, symlink } from 'node:fs/promises';
+import { mkdir, readlink, rename, rm, symlink } from 'node:fs/promises';
 import { dirname, isAbsolute, join } from 'node:path';
 import PQueue from 'p-queue';
 import { safeName } from '../../../core/protocol/names.js';
@@ -110,10 +111,12 @@ export class Clone {
       this.checkout && join(this.checkout.gitDir, 'info/attributes'),
     ];
     if ((await readlink(link).catch(() => undefined)) === file) return;
-    await rm(link, { force: true });
+    if (!file) return rm(link, { force: true });
     await mkdir(dirname(link), { recursive: true });
-    // Another worker may be doing the same.
-    if (file) await symlink(file, link).catch(() => readlink(link));
+    // Other attempts may be doing the same, or reading it, so it is never missing.
+    const draft = `${link}-${randomUUID()}`;
+    await symlink(file, draft);
+    await rename(draft, link);
   }
 
   /** The commit at which a branch of the remote stands now. With the repository's own branch come the tags. */

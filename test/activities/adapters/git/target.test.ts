@@ -1,4 +1,5 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, readlinkSync, rmSync } from 'node:fs';
+import { stat } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
@@ -57,4 +58,24 @@ it("keeps edits that are newer than the remote's when it takes an undelivered ta
   await clone.release('t', false);
   expect(repo.refs).toEqual(['refs/heads/main']);
   expect([await clone.findWork('t', '1'), await clone.findWork('t', '2')]).toEqual(kept);
+});
+
+it("gives many first attempts at once the attributes of the user's checkout", async () => {
+  const dir = mkdtempSync(join(tmpdir(), 'yardmaster-attributes-'));
+  onTestFinished(() => rmSync(dir, { recursive: true }));
+  const repo = new Repo(join(dir, 'shop'));
+  const config = JSON.stringify({ agents: { a: { kind: 'codex' } }, repos: { shop: { url: './shop' } } });
+  const clone = new Clone(join(dir, 'own.git'), 'p', parseConfig(config, join(dir, 'yardmaster.yaml')).repos.shop!);
+  await clone.user();
+  const link = join(clone.dir, 'info/attributes');
+  for (let round = 0; round < 100; round++) {
+    rmSync(link);
+    // Each begins one look at the disk later than the last.
+    const attempts = Array.from({ length: 8 }, async (_, index) => {
+      for (let look = 0; look < index; look++) await stat(dir);
+      await clone['linkAttributes']();
+      return readlinkSync(link);
+    });
+    expect(new Set(await Promise.all(attempts))).toEqual(new Set([join(repo.dir, '.git/info/attributes')]));
+  }
 });
