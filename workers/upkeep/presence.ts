@@ -10,8 +10,7 @@ import type { Log } from '../telemetry/telemetry.js';
 
 export type Served = Pick<WorkerReport, 'queue' | 'control' | 'agents' | 'repos'>;
 
-/** Its agents get no work until the orchestrator has its report, so it looks sooner until then. */
-const LOOK_INTERVAL_MS = { known: 5000, unknown: 2000 };
+const LOOK_INTERVAL_MS = 2000;
 const MAX_FAULTS = 20;
 
 /** Returns after its first look, so that a worker says what it lacks before it says that it is ready. */
@@ -23,7 +22,6 @@ export async function keepPresent(
 ): Promise<void> {
   const { membership, config } = machine;
   let said: string[] = [];
-  let standing: keyof typeof LOOK_INTERVAL_MS = 'unknown';
   const look = async (): Promise<void> => {
     await membership.refresh();
     const { repos, ...rest } = served;
@@ -44,14 +42,13 @@ export async function keepPresent(
       slots,
       faults,
     };
-    standing = membership.own?.reports.includes(hashOf(report)) ? 'known' : 'unknown';
-    if (standing === 'known' || stopped.aborted) return;
+    if (membership.own?.reports.includes(hashOf(report)) || stopped.aborted) return;
     await signals.post([{ signal: SIGNAL.machine, message: report }]);
   };
   const inTurn = inBatches<void>(() => look().catch(() => undefined));
   membership.onChange = inTurn;
   const keepLooking = async (): Promise<void> => {
-    while (await sleep(LOOK_INTERVAL_MS[standing], true, { signal: stopped }).catch(() => false)) await inTurn();
+    while (await sleep(LOOK_INTERVAL_MS, true, { signal: stopped }).catch(() => false)) await inTurn();
   };
   await inTurn();
   void keepLooking();
