@@ -2,8 +2,8 @@
 import { getClient } from '@temporalio/activity';
 import { type Client, type WorkflowExecutionDescription, WorkflowNotFoundError } from '@temporalio/client';
 import { tsToMs } from '@temporalio/common';
-import { SIGNAL } from '../../core/protocol/messages.js';
-import { taskWorkflowId } from '../../core/protocol/names.js';
+import { type PoolMemo, poolMemoOf, SIGNAL } from '../../core/protocol/messages.js';
+import { orchestratorId, taskWorkflowId } from '../../core/protocol/names.js';
 import { SECOND } from '../../core/util/duration.js';
 
 function unlessMissing(error: unknown): undefined {
@@ -13,6 +13,10 @@ function unlessMissing(error: unknown): undefined {
 
 export function describeWorkflow(workflowId: string): Promise<WorkflowExecutionDescription | undefined> {
   return getClient().workflow.getHandle(workflowId).describe().catch(unlessMissing);
+}
+
+export async function readPoolMemo(pool: string): Promise<PoolMemo | undefined> {
+  return poolMemoOf((await describeWorkflow(orchestratorId(pool)))?.memo);
 }
 
 export async function signalTask(pool: string, task: string, signal: string, ...args: object[]): Promise<void> {

@@ -13,7 +13,7 @@ import {
 import { canBeMet, conflictsOf, needsUnder, type OpenWork, reviewPolicy } from '../../core/change/policy-review.js';
 import { judgeTrial, ratesOf, type Sign } from '../../core/change/policy-trial.js';
 import type { PolicyVersion } from '../../core/protocol/lookup.js';
-import { MEMO_KEY, poolMemoOf, SIGNAL } from '../../core/protocol/messages.js';
+import { MEMO_KEY, SIGNAL } from '../../core/protocol/messages.js';
 import { orchestratorId, tasksQuery } from '../../core/protocol/names.js';
 import { sha256 } from '../../core/review/digest.js';
 import type { CheckResult, Finding } from '../../core/review/evidence.js';
@@ -41,7 +41,7 @@ import {
   readPolicies,
   recordRemotes,
 } from '../../ledger/tables/policies.js';
-import { describeWorkflow } from '../adapters/workflows.js';
+import { describeWorkflow, readPoolMemo } from '../adapters/workflows.js';
 import { heartbeating } from '../support/heartbeat.js';
 
 export interface PolicyPlan {
@@ -110,10 +110,12 @@ export function createPolicyTarget(ledger: Ledger, config: Pick<Config, 'agents'
       const previous = lastStable(await readPolicies(ledger, { limit: 50, share: 100 }), { ...stable, trial });
       const onlyRevokes = changes.every(({ path }) => path === 'access.revoked');
       const isRollback = onlyRevokes || (previous !== undefined && diffPolicies(next, previous.policy).length === 0);
-      const { machines = [] } = poolMemoOf((await describeWorkflow(orchestratorId(pool)))?.memo) ?? {};
       // A way back, and the revoking of a key, must always be open.
-      const unpriced = isRollback ? undefined : unenforceable(next, config.agents, modelsOf(machines));
-      if (unpriced) return unpriced;
+      if (!isRollback) {
+        const { machines = [] } = (await readPoolMemo(pool)) ?? {};
+        const unpriced = unenforceable(next, config.agents, modelsOf(machines));
+        if (unpriced) return unpriced;
+      }
       return {
         stable,
         next,

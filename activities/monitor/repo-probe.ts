@@ -1,7 +1,5 @@
 /** The Monitor's look at a repository that tasks are waiting for. */
 import { ApplicationFailure, CancelledFailure } from '@temporalio/common';
-import { poolMemoOf } from '../../core/protocol/messages.js';
-import { orchestratorId } from '../../core/protocol/names.js';
 import { sha256 } from '../../core/review/digest.js';
 import { FAILURE } from '../../core/task/assignment.js';
 import { ownerOf } from '../../core/task/blame.js';
@@ -9,7 +7,7 @@ import type { NamedRepo } from '../../core/task/plan.js';
 import { WorkElsewhere } from '../adapters/git/clone.js';
 import { redactSecrets } from '../adapters/secrets/secret-scan.js';
 import { Secrets } from '../adapters/secrets/secrets.js';
-import { describeWorkflow } from '../adapters/workflows.js';
+import { readPoolMemo } from '../adapters/workflows.js';
 import { diskFault, problemOf } from '../host/disk.js';
 import { journalled } from '../host/journal.js';
 import type { Machine } from '../host/machine.js';
@@ -41,7 +39,7 @@ export function createRepoProbe(machine: Machine): RepoProbe {
   return {
     probeRepo: ({ repo, policyVersion, withSetup, withSigning }) =>
       journalled(machine, async (signal) => {
-        const memo = poolMemoOf((await describeWorkflow(orchestratorId(machine.config.pool)))?.memo);
+        const memo = await readPoolMemo(machine.config.pool);
         if (memo && memo.version !== policyVersion && memo.trial?.version !== policyVersion) return;
         const key = sha256([repo, withSetup]);
         const shared = looks.get(key) ?? look(repo, withSetup, signal).finally(() => looks.delete(key));
